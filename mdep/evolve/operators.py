@@ -13,7 +13,7 @@ from ..support.jit import helper, kernel
 
 # %% auto #0
 __all__ = ['MAX_REPAIRS', 'MAX_REDRAWS', 'make_state', 'scramble', 'random_word', 'random_fraction', 'random_below', 'cross',
-           'mutate', 'drop_random_member', 'trim', 'is_new', 'draw_parent', 'draw_parents', 'breed', 'trim_all']
+           'mutate', 'drop_random_member', 'trim', 'is_new', 'draw_parent', 'draw_parents', 'breed']
 
 # %% ../../nbs/method/evolve/01_operators.ipynb #551624e7
 def make_state(generator: np.random.Generator) -> Array:
@@ -183,12 +183,3 @@ def breed(
                 n_children, redraws = n_children + 1, 0
             else:
                 redraws += 1
-
-
-@kernel
-def trim_all(
-    subsets: Array, max_size: int, costs: Array, max_cost: float, state: Array
-) -> None:
-    """Bring every subset within budget."""
-    for row in range(len(subsets)):
-        trim(subsets, row, max_size, costs, max_cost, state)

@@ -11,7 +11,7 @@ from ..support.checks import Array
 from ..support.jit import helper, kernel
 
 # %% auto #0
-__all__ = ['precedes', 'dictionary_order', 'rank_points', 'last_admitted_rank', 'pareto_front']
+__all__ = ['precedes', 'dictionary_order', 'rank_points', 'last_admitted_rank', 'sweep_front', 'pareto_front']
 
 # %% ../../nbs/method/evolve/02_sorting.ipynb #7ab240b6
 @helper
@@ -82,17 +82,31 @@ def last_admitted_rank(ranks: Array, n_places: int) -> int:
     return rank
 
 # %% ../../nbs/method/evolve/02_sorting.ipynb #0b7ce7ef
+@kernel
+def sweep_front(values: Array, keep_equal: bool) -> Array:
+    """Mark the non-dominated rows among some that are in dictionary order."""
+    on_front, last = np.zeros(len(values), np.bool_), values.shape[1] - 1
+    front, count = np.empty(len(values), np.int64), 0
+    for row in range(len(values)):
+        if row and not precedes(values, row - 1, row):
+            on_front[row] = keep_equal and on_front[row - 1]
+            continue
+        for place in range(count):
+            held = front[place]
+            if (
+                values[held, 1] <= values[row, 1]
+                and values[held, last] <= values[row, last]
+            ):
+                break
+        else:
+            on_front[row], front[count], count = True, row, count + 1
+    return on_front
+
+
 def pareto_front(values: Array, keep_equal: bool = False) -> Array:
     """Return the non-dominated rows, in dictionary order.
 
     Of rows that are equal, only the first is kept, unless `keep_equal` is set.
     """
-    front: list[int] = []
-    kept = np.empty_like(values)
-    for row in np.lexsort(values.T[::-1]):
-        is_equal = bool(front) and (kept[len(front) - 1] == values[row]).all()
-        is_covered = is_equal or (kept[: len(front)] <= values[row]).all(axis=1).any()
-        if not is_covered or (is_equal and keep_equal):
-            kept[len(front)] = values[row]
-            front.append(row)
-    return np.array(front, np.int64)
+    order = np.lexsort(values.T[::-1])
+    return order[sweep_front(np.ascontiguousarray(values[order]), keep_equal)]

@@ -36,7 +36,7 @@ def simulated_pool(
 
 # %% ../../nbs/method/support/06_examples.ipynb #53740a33
 def ones_then_zeros(subsets: Array) -> Array:
-    """Score 16-bit strings: minus their leading ones, and minus their trailing zeros."""
+    """Score 16-bit strings by their leading ones and trailing zeros, negated."""
     bits = unpack(subsets, 16)
     runs = [bits.cumprod(axis=1), (~bits[:, ::-1]).cumprod(axis=1)]
     return -np.column_stack([run.sum(axis=1) for run in runs]).astype(np.float64)
