@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from .loop import Optimizer, keep_rows
-from .sorting import dictionary_order, rank_points
+from .sorting import rank_points, stable_order
 from ..support.checks import Array
 from ..support.jit import kernel
 
@@ -20,25 +20,25 @@ __all__ = ['crowding_distances', 'keep_best', 'NSGA2']
 def crowding_distances(values: Array, ranks: Array) -> Array:
     """Return each point's crowding distance within its own front."""
     count = len(values)
-    distances, keys = np.zeros(count, np.float64), np.empty((count, 2), np.float64)
+    distances, keys = np.zeros(count, np.float64), np.empty(count, np.float64)
+    below, above = np.empty(count, np.float64), np.empty(count, np.float64)
+    least, most = np.empty(count, np.float64), np.empty(count, np.float64)
     for objective in range(values.shape[1]):
         for row in range(count):
-            value = values[row, objective]
-            keys[row, 0], keys[row, 1] = ranks[row] + 0.5 * (value == np.inf), value
-        order, first = dictionary_order(keys), 0
-        while first < count:
-            last = first
-            while (
-                last + 1 < count and keys[order[last + 1], 0] == keys[order[first], 0]
-            ):
-                last += 1
-            span = keys[order[last], 1] - keys[order[first], 1]
-            if span > 0:
-                distances[order[first]] = distances[order[last]] = np.inf
-                for place in range(first + 1, last):
-                    gap = keys[order[place + 1], 1] - keys[order[place - 1], 1]
-                    distances[order[place]] += gap / span
-            first = last + 1
+            keys[row], most[row], least[row] = values[row, objective], -np.inf, np.inf
+        order = stable_order(keys)
+        # Sweep up and then down, remembering the latest value of each front.
+        for place in range(count):
+            row = order[place]
+            if keys[row] < np.inf:
+                below[row], most[ranks[row]] = most[ranks[row]], keys[row]
+        for place in range(count - 1, -1, -1):
+            row = order[place]
+            above[row], least[ranks[row]] = least[ranks[row]], keys[row]
+        for row in range(count):
+            span = most[ranks[row]] - least[ranks[row]]
+            if span > 0 and keys[row] < np.inf:
+                distances[row] += (above[row] - below[row]) / span
     return distances
 
 # %% ../../nbs/method/evolve/05_nsga2.ipynb #a4c1ac27
@@ -48,12 +48,13 @@ def keep_best(subsets: Array, values: Array, scores: Array, standing: Array) -> 
 
     Later rows win ties, so children replace parents that are no better.
     """
-    keys = np.empty((len(scores), 2), np.float64)
-    for row in range(len(scores)):
-        keys[row, 0], keys[row, 1] = scores[row], -row
-    order, chosen = dictionary_order(keys), np.zeros(len(scores), np.bool_)
+    count = len(scores)
+    keys, chosen = np.empty(count, np.float64), np.zeros(count, np.bool_)
+    for row in range(count):
+        keys[row] = scores[count - 1 - row]
+    order = stable_order(keys)
     for place in range(len(standing)):
-        chosen[order[place]] = True
+        chosen[count - 1 - order[place]] = True
     place = 0
     for row in range(len(scores)):
         if chosen[row]:

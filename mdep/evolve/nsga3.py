@@ -18,7 +18,7 @@ from ..support.jit import helper, kernel
 
 # %% auto #0
 __all__ = ['das_dennis', 'directions_for', 'fresh_memory', 'is_finite', 'axis_distance', 'update_extremes', 'find_intercepts',
-           'find_nadir', 'scaled', 'unit_directions', 'associate', 'fill_niches', 'NSGA3']
+           'find_nadir', 'scaled', 'unit_directions', 'associate', 'fill_niches', 'select_survivors', 'NSGA3']
 
 # %% ../../nbs/method/evolve/04_nsga3.ipynb #18b5f372
 def das_dennis(n_objectives: int, n_parts: int) -> Array:
@@ -223,6 +223,18 @@ def fill_niches(
     return chosen
 
 # %% ../../nbs/method/evolve/04_nsga3.ipynb #799b2d6b
+@kernel
+def select_survivors(
+    subsets: Array, values: Array, memory: Array, units: Array, state: Array
+) -> None:
+    """Move the better half of parents and children to the top."""
+    ranks = rank_points(values)
+    nadir = find_nadir(values, ranks, memory)
+    niches, distances = associate(values, memory[0], nadir, units)
+    chosen = fill_niches(ranks, niches, distances, len(units), len(values) // 2, state)
+    keep_rows(subsets, values, chosen)
+
+
 class NSGA3(Optimizer):
     """Survival by rank, and then by reference direction."""
 
@@ -235,9 +247,4 @@ class NSGA3(Optimizer):
         find_nadir(values, rank_points(values), self.memory)
 
     def survive(self, subsets: Array, values: Array, state: Array) -> None:
-        ranks = rank_points(values)
-        nadir = find_nadir(values, ranks, self.memory)
-        niches, distances = associate(values, self.memory[0], nadir, self.units)
-        n_niches, n_places = len(self.units), len(self.standing)
-        chosen = fill_niches(ranks, niches, distances, n_niches, n_places, state)
-        keep_rows(subsets, values, chosen)
+        select_survivors(subsets, values, self.memory, self.units, state)

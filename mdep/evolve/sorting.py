@@ -11,60 +11,55 @@ from ..support.checks import Array
 from ..support.jit import helper, kernel
 
 # %% auto #0
-__all__ = ['precedes', 'dictionary_order', 'rank_points', 'last_admitted_rank', 'sweep_front', 'pareto_front']
+__all__ = ['stable_order', 'precedes', 'rank_points', 'last_admitted_rank', 'sweep_front', 'pareto_front']
 
 # %% ../../nbs/method/evolve/02_sorting.ipynb #7ab240b6
 @helper
-def precedes(values: Array, first: int, second: int) -> bool:
-    """Compare two rows of up to three columns in dictionary order."""
-    middle, last = min(1, values.shape[1] - 1), values.shape[1] - 1
-    result = values[first, last] < values[second, last]
-    for column in (middle, 0):
-        left, right = values[first, column], values[second, column]
-        result = (left < right) | ((left == right) & result)
-    return result
+def stable_order(keys: Array) -> Array:
+    """Return the order that sorts a contiguous vector. Equal keys keep their order."""
+    order, taken = np.empty(len(keys), np.int64), np.zeros(len(keys), np.int64)
+    for row in range(len(keys)):
+        key, n_below = keys[row], 0
+        for other in range(len(keys)):
+            n_below += keys[other] < key
+        order[n_below + taken[n_below]] = row
+        taken[n_below] += 1
+    return order
 
 
 @helper
-def dictionary_order(values: Array) -> Array:
-    """Return the order that sorts the rows, by a stable merge sort."""
-    count = len(values)
-    order, merged = np.empty(count, np.int64), np.empty(count, np.int64)
-    for place in range(count):
-        order[place] = place
-    length = 1
-    while length < count:
-        for start in range(0, count, 2 * length):
-            middle, end = min(start + length, count), min(start + 2 * length, count)
-            left, right = start, middle
-            for place in range(start, end):
-                take_right = left == middle or (
-                    right < end and precedes(values, order[right], order[left])
-                )
-                merged[place] = order[right if take_right else left]
-                left, right = left + 1 - take_right, right + take_right
-        order, merged = merged, order
-        length *= 2
-    return order
+def precedes(values: Array, first: int, second: int) -> bool:
+    """Compare two rows by their second objective, then the first, then the last."""
+    for column in (1, 0, values.shape[1] - 1):
+        if values[first, column] != values[second, column]:
+            return values[first, column] < values[second, column]
+    return False
 
 
 @kernel
 def rank_points(values: Array) -> Array:
     """Return the rank of each row of objective values; 0 is the Pareto front."""
-    count, order = len(values), dictionary_order(values)
-    second, last = np.empty(count, np.float64), np.empty(count, np.float64)
+    count = len(values)
+    first, last = np.empty(count, np.float64), np.empty(count, np.float64)
+    for row in range(count):
+        first[row] = values[row, 1]
+    order = stable_order(first)
+    for place in range(1, count):  # settle ties by insertion
+        while place and precedes(values, order[place], order[place - 1]):
+            order[place], order[place - 1] = order[place - 1], order[place]
+            place -= 1
     next_rank, ranks = np.empty(count, np.int64), np.empty(count, np.int64)
     for place in range(count):
         point = order[place]
-        own_second, own_last = values[point, 1], values[point, values.shape[1] - 1]
+        own_first, own_last = values[point, 0], values[point, values.shape[1] - 1]
         rank = 0
         if place and not precedes(values, order[place - 1], point):
             rank = ranks[order[place - 1]]  # equal points share a rank
         else:
             for earlier in range(place):
-                beats = (second[earlier] <= own_second) & (last[earlier] <= own_last)
+                beats = (first[earlier] <= own_first) & (last[earlier] <= own_last)
                 rank = max(rank, next_rank[earlier] * beats)
-        second[place], last[place], next_rank[place] = own_second, own_last, rank + 1
+        first[place], last[place], next_rank[place] = own_first, own_last, rank + 1
         ranks[point] = rank
     return ranks
 
@@ -84,7 +79,7 @@ def last_admitted_rank(ranks: Array, n_places: int) -> int:
 # %% ../../nbs/method/evolve/02_sorting.ipynb #0b7ce7ef
 @kernel
 def sweep_front(values: Array, keep_equal: bool) -> Array:
-    """Mark the non-dominated rows among some that are in dictionary order."""
+    """Mark the non-dominated rows among some that are sorted."""
     on_front, last = np.zeros(len(values), np.bool_), values.shape[1] - 1
     front, count = np.empty(len(values), np.int64), 0
     for row in range(len(values)):
@@ -94,7 +89,7 @@ def sweep_front(values: Array, keep_equal: bool) -> Array:
         for place in range(count):
             held = front[place]
             if (
-                values[held, 1] <= values[row, 1]
+                values[held, 0] <= values[row, 0]
                 and values[held, last] <= values[row, last]
             ):
                 break
@@ -104,9 +99,9 @@ def sweep_front(values: Array, keep_equal: bool) -> Array:
 
 
 def pareto_front(values: Array, keep_equal: bool = False) -> Array:
-    """Return the non-dominated rows, in dictionary order.
+    """Return the non-dominated rows.
 
     Of rows that are equal, only the first is kept, unless `keep_equal` is set.
     """
-    order = np.lexsort(values.T[::-1])
+    order = np.lexsort(values.T[[-1, 0, 1]])
     return order[sweep_front(np.ascontiguousarray(values[order]), keep_equal)]

@@ -36,7 +36,7 @@ class Method(BaseEstimator):
         """Refuse `tolerance`, where it could change nothing."""
         if not self._trades_error_for_size:
             raise ValueError(
-                f"{type(self).__name__} cannot honour tolerance: it proposes one subset."
+                f"{type(self).__name__} cannot honour tolerance: it has one answer."
             )
 
     def _pick(self, problem: Problem, masks: Array, values: Array) -> int:

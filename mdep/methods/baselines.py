@@ -19,7 +19,7 @@ __all__ = ['best_members', 'TopK', 'BestIndividual', 'KeepAll']
 
 # %% ../../nbs/method/methods/09_baselines.ipynb #6b8b0215
 def best_members(problem: Problem, count: int) -> Array:
-    """Return one mask: the `count` members of least error, as far as the budget goes."""
+    """Return one mask: the `count` members of least error that the budget allows."""
     errors = problem.score_members()[:, 0].copy()
     return grow(Chains(replace(problem, max_size=count)), lambda: errors)[-1:]
 

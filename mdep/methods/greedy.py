@@ -51,7 +51,7 @@ def append_best(
 
 
 class Chains:
-    """Subsets that grow side by side. A member is open if a chain could still add it."""
+    """Subsets that grow side by side. A member is open if it can still be added."""
 
     def __init__(self, problem: Problem, n_chains: int = 1) -> None:
         self.problem, self.size = problem, 0

@@ -92,7 +92,7 @@ class ArchiveSearch:
         return Entry(problem.scorer.score(subsets).item(0), cost, bits)
 
     def explore(self, bits: int) -> list[Entry]:
-        """Return the subsets of a variable-depth search that the archive may yet take."""
+        """Return the part of a variable-depth search that the archive may yet take."""
         problem = self.problem
         path, errors = variable_depth_search(
             problem, as_subsets([bits], problem.n_members)[0]
@@ -104,7 +104,7 @@ class ArchiveSearch:
         return [entry for entry in entries if entry]
 
     def step(self, draw: float, flips: int) -> None:
-        """Mutate the entry at `draw`, a fraction, and follow the child if it gets in."""
+        """Mutate the entry at the fraction `draw`; follow the child if it gets in."""
         entries, offer = self.archive.entries, self.archive.offer
         child = self.entry(entries[int(draw * len(entries))].bits ^ flips)
         if child and offer(child):

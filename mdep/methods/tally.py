@@ -101,7 +101,9 @@ class Tally:
                 self.ballots[:, code, rows] = (
                     block == code if is_hard else block[:, :, code]
                 ).T
-        self.right = np.ascontiguousarray(self.labels.T == votes.truth).view(np.uint8)
+        self.right = np.ascontiguousarray(np.equal(self.labels.T, votes.truth)).view(
+            np.uint8
+        )
         weights = votes.row_weights
         if problem.scoring == "balanced_accuracy":
             weights = balanced_weights(votes.truth, weights)
@@ -135,5 +137,5 @@ class Tally:
         return self.leaders[0] == self.votes.truth
 
     def weigh(self, row_values: Array, is_open: Array) -> Array:
-        """Return each open member's weighted sum of values, over the rows it gets right."""
+        """Add up weighted `row_values` over the rows that each member gets right."""
         return weigh_members(self.right, self.weights * row_values, is_open[0])

@@ -19,7 +19,7 @@ from ..evolve.sorting import pareto_front
 from .base import Method
 from .greedy import ReduceError
 from .problem import OBJECTIVES, Problem
-from ..support.bits import count_words, flips_of, pack, total_of, unpack
+from ..support.bits import count_words, flips_of, pack, size_of, total_of, unpack
 from mdep.support.checks import (
     Array,
     check_choice,
@@ -60,12 +60,22 @@ def fill_population(problem: Problem, singles: Array, size: int, greedy: bool) -
 def arrange(
     scores: Array, subsets: Array, costs: Array, columns: Array, units: Array
 ) -> Array:
-    """Return the chosen `columns` of (error, margin ratio, cost), over their units."""
+    """Return the chosen `columns` of (error, margin ratio, cost), over their units.
+
+    With no `costs`, the cost is the size.
+    """
     values = np.empty((len(subsets), len(columns)), np.float64)
-    for row in range(len(subsets)):
-        for place in range(len(columns)):
-            column = columns[place]
-            value = scores[row, column] if column < 2 else total_of(subsets, row, costs)
+    for place in range(len(columns)):
+        column = columns[place]
+        for row in range(len(subsets)):
+            if column < 2:
+                value = scores[row, column]
+            else:
+                value = (
+                    total_of(subsets, row, costs)
+                    if len(costs)
+                    else size_of(subsets, row)
+                )
             values[row, place] = value / units[column]
     return values
 
@@ -74,8 +84,9 @@ def objective_function(
     problem: Problem, columns: list[int]
 ) -> Callable[[Array], Array]:
     """Return the function from packed subsets to the values to minimise."""
-    score, costs, chosen = problem.scorer.score, problem.costs, np.array(columns)
-    units = np.array([problem.scorer.error_unit, 1.0, costs.mean()])
+    score, chosen = problem.scorer.score, np.array(columns)
+    costs = problem.costs if problem.has_costs else np.empty(0)
+    units = np.array([problem.scorer.error_unit, 1.0, problem.costs.mean()])
     return lambda subsets: arrange(score(subsets), subsets, costs, chosen, units)
 
 # %% ../../nbs/method/methods/05_three_objectives.ipynb #db345edd

@@ -120,8 +120,9 @@ def compare_counts(planes: Array, n_planes: int, number: int) -> tuple[Any, Any]
 
 # %% ../../nbs/method/objectives/04_hard_votes.ipynb #514042ec
 @kernel
-def score_hard_votes(table: Array, n_rows: int, members: Array, sizes: Array) -> Array:
+def score_hard_votes(table: Array, n_rows: int, subsets: Array) -> Array:
     """Return the error and margin ratio of each subset."""
+    members, sizes = list_members(subsets, table.shape[1] - 1)
     planes = np.empty(8 * 64, np.uint64)
     sums = np.zeros((len(sizes), 3), np.float64)
     block = max(CACHE_BYTES // (64 * table.shape[1]), 1)
@@ -220,8 +221,8 @@ class HardVotes(Scorer):
     """Two classes, labels, and no weights."""
 
     def __init__(self, votes: Votes) -> None:
-        self.n_rows, self.filler = votes.n_rows, votes.n_members
-        table = empty_table((votes.n_rows // 512 + 1, self.filler + 1, 8), np.uint64)
+        self.n_rows, n_columns = votes.n_rows, votes.n_members + 1  # one is the filler
+        table = empty_table((votes.n_rows // 512 + 1, n_columns, 8), np.uint64)
         n_packed, truth = 0, votes.truth.astype(np.uint8)
         for rows in votes.blocks():
             codes = np.ascontiguousarray(votes.read(rows), np.uint8)
@@ -230,8 +231,7 @@ class HardVotes(Scorer):
         self.n_bytes = self.table.nbytes
 
     def score(self, subsets: Array) -> Array:
-        members, sizes = list_members(subsets, self.filler)
-        return score_hard_votes(self.table, self.n_rows, members, sizes)
+        return score_hard_votes(self.table, self.n_rows, subsets)
 
     def flip_errors(self, subset: Array, members: Array) -> Array:
         return flip_hard_votes(self.table, self.n_rows, subset[None], members)

@@ -19,7 +19,8 @@ from ..support.lanes import CACHE_BYTES, LINE_BYTES, add_line, empty_table
 from ..votes.pool import Votes
 
 # %% auto #0
-__all__ = ['Panel', 'lead_type', 'make_panel', 'meet_rival', 'judge_rows', 'sum_panel', 'finish_leads', 'Leads']
+__all__ = ['Panel', 'make_panels', 'make_panel', 'meet_rival', 'judge_rows', 'judge_wide_ties', 'sum_panel', 'finish_leads',
+           'Leads']
 
 # %% ../../nbs/method/objectives/05_leads.ipynb #8a05b46d
 class Panel(NamedTuple):
@@ -31,18 +32,28 @@ class Panel(NamedTuple):
     margin_weights: Array
 
 
-def lead_type(ballots: Array, member_weights: Array) -> type:
-    """Return the narrowest type that holds any sum of leads."""
-    whole = ballots.dtype == np.int8 or ((ballots == 0) | (ballots == 1)).all()
-    if not whole or (member_weights != 1).any() or len(member_weights) >= 2**15:
-        return np.float32
-    return np.int8 if len(member_weights) < 2**7 else np.int16
+def make_panels(votes: Votes, rows: slice, error_weights: Array) -> list[Panel]:
+    """Lay out a block of rows: one panel for whole leads, and one for the others."""
+    ballots, n_members = votes.ballots(rows), votes.n_members
+    is_whole = np.full(
+        len(ballots), (votes.member_weights == 1).all() and n_members < 2**15
+    )
+    if votes.kind != "labels":
+        is_whole &= ((ballots == 0) | (ballots == 1)).all(axis=(1, 2))
+    narrow = np.int8 if n_members < 2**7 else np.int16
+    row_numbers = np.arange(votes.n_rows)[rows]
+    return [
+        make_panel(votes, ballots[part], row_numbers[part], error_weights, dtype)
+        for part, dtype in [(is_whole, narrow), (~is_whole, np.float32)]
+        if part.any()
+    ]
 
 
-def make_panel(votes: Votes, rows: slice, error_weights: Array) -> Panel:
+def make_panel(
+    votes: Votes, ballots: Array, rows: Array, error_weights: Array, dtype: type
+) -> Panel:
     """Lay out the leads of those rows that have a rival."""
-    ballots, truth = votes.ballots(rows), votes.truth[rows]
-    dtype = np.dtype(lead_type(ballots, votes.member_weights))
+    truth = votes.truth[rows]
     by_class = np.ascontiguousarray(ballots.transpose(0, 2, 1))
     is_rival = by_class.any(axis=2)
     is_rival[np.arange(len(truth)), truth] = False
@@ -52,18 +63,17 @@ def make_panel(votes: Votes, rows: slice, error_weights: Array) -> Panel:
     is_true = truth[:, None] == np.arange(votes.n_classes)
     rivals = np.argsort(is_true.astype(int) - is_rival, axis=1, kind="stable")
 
-    width = LINE_BYTES // dtype.itemsize
+    width = LINE_BYTES // np.dtype(dtype).itemsize
     starts = np.concatenate([[0], np.cumsum(n_rivals[kept[::width]])])
     table = empty_table((int(starts[-1]), votes.n_members, width), dtype)
     for run in range(len(starts) - 1):
         chosen = kept[run * width : (run + 1) * width, None]
         against = rivals[chosen[:, 0], : starts[run + 1] - starts[run]]
         leads = by_class[chosen, truth[chosen]] - by_class[chosen, against]
-        if dtype == np.float32:
+        if dtype is np.float32:
             leads = leads * votes.member_weights
-        table[starts[run] : starts[run + 1], :, : len(chosen)] = leads.transpose(
-            1, 2, 0
-        )
+        lines = slice(starts[run], starts[run + 1])
+        table[lines, :, : len(chosen)] = leads.transpose(1, 2, 0)
     weights = np.zeros((2, (len(starts) - 1) * width))
     weights[:, : len(kept)] = error_weights[rows][kept], votes.row_weights[rows][kept]
     return Panel(table, starts, weights[0], weights[1])
@@ -71,33 +81,44 @@ def make_panel(votes: Votes, rows: slice, error_weights: Array) -> Panel:
 # %% ../../nbs/method/objectives/05_leads.ipynb #24e7c5af
 @helper
 def meet_rival(
-    totals: Array, tie: Array, least: Array, ties: Array, start: int, is_first: bool
+    totals: Array, tie: Array, least: Array, extra: Array, start: int, is_second: bool
 ) -> None:
     """Update the least lead and the ties of a run with one more rival's totals."""
     high, low = tie[0], tie[1]
     for lane in range(len(totals)):
         row, total = np.uint64(start + lane), totals[lane]
-        tied = (total <= high) & (total >= low)
-        if is_first:
-            least[row], ties[row] = total, tied
+        lower, upper = min(least[row], total), max(least[row], total)
+        least[row], both_tie = lower, (lower >= low) & (upper <= high)
+        if is_second:
+            extra[row] = both_tie
         else:
-            least[row] = min(least[row], total)
-            ties[row] += tied
+            extra[row] += both_tie
 
 
 @summing_helper
 def judge_rows(
-    least: Array, ties: Array, tie: float, error_weights: Array, margin_weights: Array
+    least: Array, tie: float, error_weights: Array, margin_weights: Array
 ) -> tuple[float, float, float]:
-    """Return the weighted sums of errors, leads and squared leads."""
+    """Return the weighted sums of errors, leads and squared leads. A tie costs 1/2."""
     errors = total = squares = 0.0
     for row in range(len(error_weights)):
         lead = np.float64(least[row])
-        n_tied = np.float64(ties[row])
-        errors += error_weights[row] * (1.0 if lead < -tie else n_tied / (n_tied + 1))
+        errors += error_weights[row] * (
+            1.0 if lead < -tie else 0.5 if lead <= tie else 0.0
+        )
         total += margin_weights[row] * lead
         squares += margin_weights[row] * lead * lead
     return errors, total, squares
+
+
+@summing_helper
+def judge_wide_ties(least: Array, extra: Array, tie: float, weights: Array) -> float:
+    """Return what ties among more than two classes cost, beyond that half."""
+    errors = 0.0
+    for row in range(len(weights)):
+        n_extra = np.float64(extra[row]) if least[row] >= -tie else 0.0
+        errors += weights[row] * n_extra / (2 * n_extra + 4)
+    return errors
 
 
 @kernel
@@ -115,26 +136,32 @@ def sum_panel(
     width, n_runs = table.shape[2], len(starts) - 1
     most_lines = max(CACHE_BYTES // (LINE_BYTES * table.shape[1]), 1)
     least = np.empty(most_lines * width, table.dtype)
-    ties = np.empty(most_lines * width, table.dtype)
+    extra = np.empty(most_lines * width, table.dtype)
     totals, tie = np.empty(width, table.dtype), np.empty(2, table.dtype)
     first = 0
     while first < n_runs:
         last = first + 1
         while last < n_runs and starts[last + 1] - starts[first] <= most_lines:
             last += 1
+        contested = first  # the runs with several rivals come first
+        while contested < last and starts[contested + 1] - starts[contested] > 1:
+            contested += 1
         for_errors = error_weights[first * width : last * width]
         for_margins = margin_weights[first * width : last * width]
+        for_ties = error_weights[first * width : contested * width]
         for subset in range(len(sizes)):
-            tie[0] = TIE * scales[subset]
+            size, tie[0] = sizes[subset], TIE * scales[subset]
             tie[1] = -tie[0]
             for run in range(first, last):
-                start = (run - first) * width
-                for line in range(starts[run], starts[run + 1]):
-                    add_line(table, line, members, subset, sizes[subset], totals, 0)
-                    meet_rival(totals, tie, least, ties, start, line == starts[run])
-            judged = judge_rows(least, ties, float(tie[0]), for_errors, for_margins)
+                start, second = (run - first) * width, starts[run] + 1
+                add_line(table, starts[run], members, subset, size, least, start)
+                for line in range(second, starts[run + 1]):
+                    add_line(table, line, members, subset, size, totals, 0)
+                    meet_rival(totals, tie, least, extra, start, line == second)
+            judged = judge_rows(least, float(tie[0]), for_errors, for_margins)
             for place in range(3):
                 sums[subset, place] += judged[place]
+            sums[subset, 0] += judge_wide_ties(least, extra, float(tie[0]), for_ties)
         first = last
 
 
@@ -160,8 +187,8 @@ class Leads(Scorer):
         self.panels: list[Panel] = []
         self.n_bytes = 0
         for rows in votes.blocks():
-            self.panels.append(make_panel(votes, rows, error_weights))
-            self.n_bytes += self.panels[-1].table.nbytes
+            self.panels += make_panels(votes, rows, error_weights)
+            self.n_bytes = sum(panel.table.nbytes for panel in self.panels)
             check_memory(
                 self.n_bytes * votes.n_rows / rows.stop,
                 "The table of votes",

@@ -79,7 +79,7 @@ def select_from(
     names: list[Any] | None = None,
     **options: Any,
 ) -> Selection:
-    """Run a method on checked votes. The other `options` are those of `make_problem`."""
+    """Run a method on checked votes. Other `options` go to `make_problem`."""
     method, n_threads = as_method(method), count_jobs(n_jobs)
     if tolerance is not None:
         tolerance = check_number("tolerance", tolerance, 0)

@@ -125,7 +125,7 @@ define_operator(operator.xor, "xor")
 
 # %% ../../nbs/method/support/04_lanes.ipynb #b6da272a
 LINE_BYTES = 256
-CACHE_BYTES = 2**18
+CACHE_BYTES = 2**17
 
 
 @helper
