@@ -51,7 +51,7 @@ def mismatch(
     """Return how far some trees disown the rows drawn for them, if they can tell."""
     shortfalls = []
     for index, tree in enumerate(adapter.members[:N_WITNESSES]):
-        if not hasattr(tree, "tree_"):
+        if not hasattr(tree, "tree_") or tree.tree_.node_count == 1:
             return None
         # A tree counts repeated draws once, unless it was handed copies.
         n_counted, drawn = tree.tree_.n_node_samples[0], draws[index]
