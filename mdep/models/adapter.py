@@ -29,6 +29,10 @@ class Adapter:
         self.weights: Any = None
         self.names: list[str] | None = None
 
+    @property
+    def n_classes(self) -> int:
+        return 1 if self.classes is None else len(self.classes)
+
     def prepare(self, X: Any) -> Any:
         """Return X as the ensemble hands it to its members."""
         return X.tocsr() if sparse.issparse(X) else X
@@ -79,7 +83,7 @@ class Adapter:
 
     def aligned(self, probabilities: Array, codes: Array) -> Array:
         """Give zeros to the classes that a member never saw."""
-        spread = np.zeros((len(probabilities), np.size(self.classes)))
+        spread = np.zeros((len(probabilities), self.n_classes))
         spread[:, codes] = probabilities
         return spread
 

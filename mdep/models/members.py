@@ -12,7 +12,7 @@ import numpy as np
 
 from .adapter import Adapter, count_rows, take_rows
 from .kinds import adapt, last_step, transform, with_last_step
-from ..support.checks import Array, check_memory
+from ..support.checks import Array, check_indices, check_memory
 from mdep.votes.labels import (
     as_numbers,
     as_target,
@@ -35,7 +35,7 @@ def open_model(model: Any, X: Any) -> tuple[Adapter, Any]:
 
 def predict_members(adapter: Adapter, X: Any, kind: str) -> Array:
     """Return codes, probabilities or values, with rows first and members second."""
-    n_classes = np.size(adapter.classes)
+    n_classes = adapter.n_classes
     shape = (count_rows(X), n_classes) if kind == "probabilities" else (count_rows(X),)
     dtype = np.min_scalar_type(n_classes) if kind == "labels" else np.dtype(np.float64)
     n_bytes = len(adapter.members) * np.prod(shape, dtype=float) * dtype.itemsize
@@ -76,19 +76,8 @@ def subset(model: Any, indices: Any) -> Any:
     The result needs no mdep to load, and shares nothing with `model`, which is left
     unchanged. Its `oob_*` results are dropped, as they described the whole ensemble.
     """
-    adapter, chosen = adapt(model), np.asarray(indices)
-    if chosen.ndim != 1 or chosen.size == 0 or chosen.dtype.kind not in "iu":
-        raise ValueError(
-            "indices must list one or more whole numbers, such as selection.indices; "
-            f"got {chosen.dtype} of shape {chosen.shape}."
-        )
-    if chosen.min() < 0 or chosen.max() >= len(adapter.members):
-        raise ValueError(
-            f"indices must be from 0 to {len(adapter.members) - 1}, "
-            f"got {chosen.min()} to {chosen.max()}."
-        )
-    if len(np.unique(chosen)) < len(chosen):
-        raise ValueError("indices names a member more than once.")
+    adapter = adapt(model)
+    chosen = check_indices("indices", indices, len(adapter.members))
     if adapter.weights is not None and not np.any(np.take(adapter.weights, chosen)):
         raise ValueError("indices names only members of weight 0, which cannot vote.")
     return with_last_step(model, adapter.subset(chosen))
@@ -110,7 +99,7 @@ def encode_target(adapter: Adapter, y: Any, n_rows: int) -> tuple[Array, int]:
 def model_votes(adapter: Adapter, X: Any, y: Any) -> Votes:
     """Return the votes of a model's members on prepared rows."""
     truth, n_classes = encode_target(adapter, y, count_rows(X))
-    n_members, n_unknown = len(adapter.members), n_classes - np.size(adapter.classes)
+    n_members, n_unknown = len(adapter.members), n_classes - adapter.n_classes
 
     def read(rows: slice) -> Array:
         block = predict_members(adapter, take_rows(X, rows), adapter.kind)
@@ -131,7 +120,7 @@ def list_vote(models: Any, X: Any, kind: str, classes: Array | None) -> Array:
     adapter.classes = classes
     outputs = predict_members(adapter, X, kind)
     if kind == "labels":
-        outputs = outputs[:, :, None] == np.arange(np.size(classes))
+        outputs = outputs[:, :, None] == np.arange(adapter.n_classes)
     return outputs.mean(axis=1)
 
 

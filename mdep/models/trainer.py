@@ -97,7 +97,7 @@ class Trainer(BaseEstimator):
 
     def _remember_features(self, X: Any) -> None:
         """Set `n_features_in_` and `feature_names_in_`, where X has them."""
-        vars(self).pop("n_features_in_", None)
+        self.__dict__.pop("n_features_in_", None)
         validate_data(self, X, skip_check_array=True)
 
     def _check_query(self, X: Any) -> None:

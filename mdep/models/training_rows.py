@@ -101,7 +101,7 @@ def fills_small_leaves(adapter: Adapter, X: Any) -> bool:
             return False
         if leaf_shortfall(tree, tree.apply(adapter.columns_for(index, X))):
             return False
-        n_tiny += np.count_nonzero(tree.tree_.n_node_samples <= 2)
+        n_tiny += int(np.sum(tree.tree_.n_node_samples <= 2))
     return n_tiny >= 50
 
 

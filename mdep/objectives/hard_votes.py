@@ -184,9 +184,9 @@ def flip_hard_votes(table: Array, n_rows: int, base: Array, flips: Array) -> Arr
     worth = 1 if size % 2 else 2  # a turned row becomes a tie, or changes sides
     errors = np.zeros(len(flips), np.float64)
     for line in range(len(table)):
-        count_mistakes(table, line, members, np.int64(0), size, planes)
-        joined, joining_brink = find_brink(planes, size, np.int64(1))
-        left, leaving_brink = find_brink(planes, size, np.int64(-1))
+        count_mistakes(table, line, members, 0, size, planes)
+        joined, joining_brink = find_brink(planes, size, 1)
+        left, leaving_brink = find_brink(planes, size, -1)
         for place in range(len(flips)):
             wrong = load(table, 8 * (line * table.shape[1] + flips[place]))
             if has_member(base, 0, flips[place]):

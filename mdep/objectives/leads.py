@@ -55,7 +55,7 @@ def make_panel(
     """Lay out the leads of those rows that have a rival."""
     truth = votes.truth[rows]
     by_class = np.ascontiguousarray(ballots.transpose(0, 2, 1))
-    is_rival = by_class.any(axis=2)
+    is_rival: Array = np.any(by_class, axis=2)
     is_rival[np.arange(len(truth)), truth] = False
     n_rivals = is_rival.sum(axis=1)
     kept = np.argsort(-n_rivals, kind="stable")[: np.count_nonzero(n_rivals)]

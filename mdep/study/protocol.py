@@ -171,7 +171,8 @@ def run_networks(task: str, split: int, X: Array, y: Array) -> dict[str, Any]:
             trial.outcome(trial.pick(method, trial.search(method)))
         ]
     X_test, y_test = trial.test_rows
-    for name, k in [("CEPCV", 7), ("CEPCV auto", "auto")]:
+    neighbours: dict[str, int | str] = {"CEPCV": 7, "CEPCV auto": "auto"}
+    for name, k in neighbours.items():
         cepcv = CEPCVClassifier(FrozenEstimator(pool), k).fit(*trial.validation_rows)
         error = row_errors(cepcv.predict_proba(X_test), y_test).mean()
         size = cepcv.winners(X_test).sum(axis=1).mean()

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 # %% auto #0
-__all__ = ['Array', 'Seed', 'check_integer', 'check_number', 'check_choice', 'check_flag', 'check_amounts', 'make_generator',
-           'count_jobs', 'memory_limit', 'check_memory']
+__all__ = ['Array', 'Seed', 'check_integer', 'check_number', 'check_choice', 'check_flag', 'check_indices', 'check_amounts',
+           'make_generator', 'count_jobs', 'memory_limit', 'check_memory']
 
 # %% ../../nbs/method/support/01_checks.ipynb #40d00191
 Array: TypeAlias = NDArray[Any]
@@ -55,6 +55,24 @@ def check_flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, got {value!r}.")
     return bool(value)
+
+
+def check_indices(name: str, values: Any, n_members: int) -> Array:
+    """Return `values` if they number distinct members."""
+    indices = np.asarray(values)
+    if indices.ndim != 1 or indices.size == 0 or indices.dtype.kind not in "iu":
+        raise ValueError(
+            f"{name} must list one or more whole numbers, such as selection.indices; "
+            f"got {indices.dtype} of shape {indices.shape}."
+        )
+    if indices.min() < 0 or indices.max() >= n_members:
+        raise ValueError(
+            f"{name} must be from 0 to {n_members - 1}, "
+            f"got {indices.min()} to {indices.max()}."
+        )
+    if len(np.unique(indices)) < len(indices):
+        raise ValueError(f"{name} names a member more than once.")
+    return indices
 
 
 def check_amounts(name: str, values: Any, length: int, per: str) -> Array:

@@ -117,7 +117,7 @@ def encode(name: str, array: Array, book: dict[Any, int]) -> Array:
         for label, code in book.items():
             if not isinstance(label, str):
                 matches = array == label
-                n_known += np.count_nonzero(matches)
+                n_known += int(np.count_nonzero(matches))
                 codes += matches.view(np.uint8) * np.uint8(code)
         if n_known == array.size:
             return codes
