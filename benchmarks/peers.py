@@ -40,7 +40,9 @@ class MatrixObjective:
                 np.float32, order="C"
             )
         else:
-            self.table = np.where(predictions.T == y, np.float32(1), np.float32(-1))
+            self.table = np.where(
+                np.equal(predictions.T, y), np.float32(1), np.float32(-1)
+            )
 
     def __call__(self, masks: Array) -> Array:
         sizes = masks.sum(axis=1)
@@ -59,7 +61,9 @@ class MatrixObjective:
             errors = 1 - ((leads >= 0) / (n_tied + 1)).mean(axis=1)
         means = leads.mean(axis=1)
         ratios = leads.std(axis=1, ddof=1) / np.maximum(means, 1e-9)
-        return np.column_stack([errors, np.where(means > 0, ratios, WORST_RATIO), sizes])
+        return np.column_stack(
+            [errors, np.where(means > 0, ratios, WORST_RATIO), sizes]
+        )
 
 
 def first_population(
@@ -82,7 +86,9 @@ class MutateAgain(Repair):
 
     def _do(self, problem: Problem, masks: Array, **_: Any) -> Array:
         while self.has_started and (small := masks.sum(axis=1) <= 1).any():
-            masks[small] ^= self.generator.random(masks[small].shape) < 1 / problem.n_var
+            masks[small] ^= (
+                self.generator.random(masks[small].shape) < 1 / problem.n_var
+            )
         self.has_started = True  # the first population keeps its single members
         return masks
 

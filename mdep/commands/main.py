@@ -33,7 +33,7 @@ def make_parser() -> argparse.ArgumentParser:
     verb = verbs.add_parser(
         "reproduce",
         help="run the papers' experiments",
-        description="Run the papers' experiments. Run it again to resume. The data comes "
+        description="Run the papers' experiments, or resume them. The data comes "
         "from OpenML, or from the folder of ARFF files that MDEP_DATA names.",
         epilog=f"tasks: {', '.join(TASKS)}",
     )

@@ -77,7 +77,7 @@ class Adapter:
         codes = encode("a member's predictions", np.ravel(labels), book)
         if len(book) > len(known):
             raise ValueError(
-                f"A member predicts {list(book)[-1]!r}, which is not among the model's classes."
+                f"A member predicts {list(book)[-1]!r}, which the model lacks."
             )
         return codes
 

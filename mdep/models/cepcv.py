@@ -99,7 +99,7 @@ class CEPCVClassifier(ClassifierMixin, Trainer):
         FrozenEstimator or a list of them. None is 100 bagged trees. Each winner has
         one vote, for its label, whatever weights the ensemble has.
     n_neighbors : int or "auto"
-        "auto" tunes it in `fit` by leave-one-out, and `min_correct` too if that is None.
+        "auto" tunes it in `fit` by leave-one-out, and also `min_correct` if unset.
     min_correct : int or None
         How many neighbours a member must get right. None is all of them.
     fallback : "best" or "all"
@@ -245,7 +245,7 @@ class CEPCVClassifier(ClassifierMixin, Trainer):
             )
 
     def winners(self, X: Any) -> Array:
-        """Return a boolean array of shape (n_samples, n_members): who votes on each row."""
+        """Return who votes on each row: booleans of shape (n_samples, n_members)."""
         return np.vstack([winners for _, winners in self._contests(X)])
 
     def predict_proba(self, X: Any) -> Array:

@@ -174,7 +174,7 @@ class ModelList(Adapter):
         found = [getattr(member, "classes_", None) for member in self.members]
         if not all(isinstance(own, np.ndarray) and own.ndim == 1 for own in found):
             raise TypeError(
-                "model must list only classifiers or only regressors, each with one output."
+                "model must list only classifiers or only regressors, with one output."
             )
         labels = np.array(
             [label for own in found for label in np.asarray(own).tolist()], object
@@ -255,7 +255,8 @@ def adapter_type(model: Any, name: str = "model") -> type[Adapter]:
         "Boosting" in type(last).__name__
     )
     raise TypeError(
-        f"{name} is a {type(last).__name__}, which cannot be pruned. {reason}{SUPPORTED}"
+        f"{name} is a {type(last).__name__}, which cannot be pruned. "
+        f"{reason}{SUPPORTED}"
     )
 
 

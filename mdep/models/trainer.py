@@ -85,9 +85,7 @@ class Trainer(BaseEstimator):
     def _check_rows(self, X: Any, y: Any) -> tuple[Any, Array]:
         """Return X in a form whose rows can be taken, and y as a checked vector."""
         if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
+            raise ValueError("fit requires y to be passed, but the target y is None.")
         y = column_or_1d(
             check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True
         )
@@ -121,7 +119,8 @@ class Trainer(BaseEstimator):
         for model in last if isinstance(last, list | tuple) else [last]:
             if is_classifier(model) != is_classifier(self):
                 raise ValueError(
-                    f"{type(self).__name__} cannot wrap a {type(model).__name__} as estimator."
+                    f"estimator is a {type(model).__name__}, which is the wrong kind "
+                    f"of model for {type(self).__name__}."
                 )
         if weights is not None:
             weights = check_amounts("sample_weight", weights, len(y), "row")
@@ -145,7 +144,8 @@ class Trainer(BaseEstimator):
         ]
         if len(parts[1][1]) == 0:
             raise ValueError(
-                f"validation_fraction={fraction} sets no row aside, with n_samples={len(y)}."
+                f"validation_fraction={fraction} sets no row aside, "
+                f"with n_samples={len(y)}."
             )
         return train(pool, *parts[0], generator), *parts[1]
 

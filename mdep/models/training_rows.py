@@ -130,7 +130,7 @@ def warn_of_training_rows(adapter: Adapter, X: Any, votes: Votes) -> None:
         )
     if is_suspect:
         warnings.warn(
-            "X seems to hold the rows that the model was trained on, where every member "
+            "X seems to hold the rows that the model trained on, where every member "
             "looks better than it is. Pass other rows, or use oob=True on a model "
             "fitted with bootstrap=True.",
             UserWarning,

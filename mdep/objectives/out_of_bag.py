@@ -83,7 +83,10 @@ class OutOfBag(Scorer):
             squares += margins.T @ margins
             totals += (margins * roots).sum(axis=0)
         if not counts.any():
-            raise ValueError("oob=True needs rows that some member did not train on.")
+            raise ValueError(
+                "oob=True needs rows that some member did not train on, and there "
+                f"are none with n_samples={votes.n_rows}."
+            )
         errors /= 2 if votes.n_classes == 2 else 1
         self.pairs = np.dstack(
             [known_means(errors, counts), known_means(squares, counts)]

@@ -39,7 +39,8 @@ def split_errors(results: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
         )
     if missing := sorted(set(methods) - set(results["method"])):
         raise ValueError(
-            f"results has no rows for {missing}; it has {sorted(set(results['method']))}."
+            f"results has no rows for {missing}; "
+            f"it has {sorted(set(results['method']))}."
         )
     results = results if "task" in results else results.assign(task="")
     errors = results.pivot_table("error", ["task", "split"], "method", sort=False)

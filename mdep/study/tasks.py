@@ -82,7 +82,7 @@ def read_source(name: str) -> tuple[pd.DataFrame, pd.Series]:
             return read_arff(path)
         except (OSError, ValueError, arff.ArffException) as error:
             raise OSError(
-                f"Task {name}: cannot read {path}, in the folder that MDEP_DATA names: {error}"
+                f"Task {name}: cannot read {path} (see MDEP_DATA): {error}"
             ) from error
     target = "selector" if name == "liver-disorders" else "default-target"
     try:
@@ -98,7 +98,7 @@ def read_source(name: str) -> tuple[pd.DataFrame, pd.Series]:
             )
     except (OSError, ValueError, KeyError) as error:
         raise OSError(
-            f"Task {name}: cannot fetch data set {task.openml_id} from OpenML: {error}. "
+            f"Task {name}: cannot fetch OpenML data set {task.openml_id}: {error}. "
             f"With no network, set MDEP_DATA to a folder that holds {task.source}.arff."
         ) from error
 

@@ -104,7 +104,7 @@ def label_votes(predictions: Array, y: Array, classes: Any) -> Votes:
     truth = encode("y", y, book).astype(np.int64)
     check_memory(predictions.size, "Encoding predictions", "Use fewer rows.")
     codes = np.empty(predictions.shape, np.uint8)
-    for rows in row_blocks(len(codes), codes.shape[1], 2**19):
+    for rows in row_blocks(len(predictions), predictions.shape[1], 2**19):
         block = encode("predictions", predictions[rows], book)
         codes = codes.astype(np.promote_types(codes.dtype, block.dtype), copy=False)
         codes[rows] = block

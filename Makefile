@@ -1,0 +1,62 @@
+# Every target does its own set-up, in .venv. Only `docs` needs more than Python 3.11+.
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+METADATA := settings.ini setup.py pyproject.toml
+
+.PHONY: demo test lab export outputs lint docs readme benchmarks quarto
+
+demo: .venv/has-run
+	$(BIN)/mdep demo
+
+test: .venv/has-dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+lab: .venv/has-lab
+	$(BIN)/jupyter lab nbs
+
+# Format the notebooks, and write mdep/ afresh from them.
+export: .venv/has-dev
+	$(BIN)/ruff format --quiet
+	$(BIN)/nbdev-clean
+	find mdep -name '*.py' -delete
+	$(BIN)/nbdev-export
+
+# Run notebooks in fresh kernels and store their outputs: make outputs ONLY=guide
+outputs: .venv/has-dev
+	$(BIN)/python tools/run_notebooks.py --save $(ONLY)
+	$(BIN)/nbdev-clean
+
+lint: .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check --quiet
+	$(BIN)/mypy
+
+readme: .venv/has-dev
+	$(BIN)/python tools/write_readme.py
+
+docs: quarto .venv/has-dev
+	rm -rf _proc
+	$(BIN)/nbdev-proc-nbs
+	cd _proc && quarto render --quiet
+	rm -rf _docs && mv _proc/_docs _docs
+	@echo "Built. To read it, with search: python3 -m http.server -d _docs"
+
+benchmarks: .venv/has-dev
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
+
+quarto:
+	@command -v quarto >/dev/null || { \
+	  echo "The site needs Quarto. Get it from https://quarto.org/docs/get-started/"; \
+	  echo "or with: conda install -c conda-forge quarto"; exit 1; }
+
+.venv/bin/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/has-run: $(METADATA) | .venv/bin/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/has-%: $(METADATA) | .venv/bin/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

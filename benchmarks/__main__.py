@@ -1,0 +1,80 @@
+"""Run the named benchmarks, or all, and store the results where the docs read them."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import platform
+import re
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from benchmarks import quality, scale, speed, waiting
+
+RESULTS = Path(__file__).parents[1] / "nbs" / "benchmarks" / "results"
+LIBRARIES = ["numpy", "numba", "scikit-learn", "pymoo", "pymoors"]
+BENCHMARKS: dict[str, Callable[[], Any]] = {
+    "against_pymoo": speed.against_pymoo,
+    "optimizers": speed.optimizers,
+    "methods": speed.methods,
+    "cepcv": speed.cepcv,
+    "threads": scale.threads,
+    "memory": scale.memory,
+    "growth": scale.growth,
+    "large_pools": scale.large_pools,
+    "start_up": waiting.start_up,
+    "interruption": waiting.interruption,
+    "quality": quality.quality,
+}
+
+
+def describe_machine() -> dict[str, Any]:
+    """Return what a reader needs to judge the figures."""
+    details = Path("/proc/cpuinfo")
+    names = (
+        re.findall(r"model name\s*: (.*)", details.read_text())
+        if details.exists()
+        else []
+    )
+    return {
+        "processor": names[0] if names else platform.machine(),
+        "cores": os.cpu_count(),
+        "BLAS kernels": ", ".join(
+            {
+                pool["architecture"]
+                for pool in threadpool_info()
+                if "architecture" in pool
+            }
+        ),
+        "Python": platform.python_version(),
+        **{name: version(name) for name in LIBRARIES},
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
+    names = parser.parse_args().names or list(BENCHMARKS)
+    if unknown := set(names) - set(BENCHMARKS):
+        parser.error(f"no benchmark is called {sorted(unknown)}")
+    if not os.environ.get("MDEP_DATA"):
+        parser.error("set MDEP_DATA to a folder of ARFF files")
+    if {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"} & set(os.environ):
+        parser.error("unset OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE; they slow the peer")
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        print(f"{name}:", flush=True)
+        with threadpool_limits(1):
+            figures = BENCHMARKS[name]()
+        text = json.dumps({"machine": describe_machine(), "figures": figures}, indent=1)
+        (RESULTS / f"{name}.json").write_text(text + "\n")
+        print(json.dumps(figures)[:2000], flush=True)
+
+
+if __name__ == "__main__":
+    main()

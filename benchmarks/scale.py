@@ -1,0 +1,137 @@
+"""Large problems: threads, memory, growth, and the first population."""
+
+from __future__ import annotations
+
+import multiprocessing
+import resource
+import sys
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
+
+import mdep
+from benchmarks.common import large_pool, load_set, peak_bytes, timed
+from mdep.methods.problem import Problem, make_problem
+from mdep.models.trainer import bagged_trees
+from mdep.objectives.scorer import Scorer
+from mdep.support.bits import subset_totals
+from mdep.support.checks import Array
+from mdep.votes.pool import make_votes
+
+QUIET: dict[str, Any] = {"random_state": 0, "progress": False}
+
+
+def threads() -> dict[str, Any]:
+    """Alternate between one thread and two on the large case."""
+    pool = large_pool(100_000, 1000)
+    mdep.select(*pool, mdep.MDEP(n_generations=2))
+    runs = [timed(mdep.select, *pool, n_jobs=n_jobs, **QUIET) for n_jobs in [1, 2] * 5]
+    return {
+        "one_seconds": np.median([seconds for seconds, _ in runs[::2]]),
+        "two_seconds": np.median([seconds for seconds, _ in runs[1::2]]),
+        "identical": all(found.front.equals(runs[0][1].front) for _, found in runs),
+    }
+
+
+def prune_a_large_forest() -> int:
+    """Return the peak memory of a process that trains and prunes 500 soft trees."""
+    X, y = make_classification(105_000, n_informative=12, n_classes=10, random_state=0)
+    forest = RandomForestClassifier(500, min_samples_leaf=10, random_state=0)
+    forest.fit(X[:5000], y[:5000])
+    mdep.prune(forest, X[5000:], y[5000:], mdep.MDEP(n_generations=5), **QUIET)
+    unit = 1 if sys.platform == "darwin" else 1024
+    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def memory() -> dict[str, Any]:
+    """Measure `select` on the large case, and `prune` on a large forest."""
+    with multiprocessing.get_context("spawn").Pool(1) as process:
+        forest_bytes = process.apply(prune_a_large_forest)
+    pool = large_pool(100_000, 1000)
+    mdep.select(*pool, mdep.MDEP(n_generations=2))
+    return {
+        "input_bytes": pool[0].nbytes,
+        "select_bytes": peak_bytes(mdep.select, *pool, **QUIET),
+        "forest_bytes": forest_bytes,
+    }
+
+
+class CountingScorer(Scorer):
+    """Counts the members of every subset that is scored."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.n_members = problem, 0.0
+
+    def score(self, subsets: Array) -> Array:
+        self.n_members += subset_totals(subsets, self.problem.costs).sum()
+        return self.problem.scorer.score(subsets)
+
+
+def growth() -> list[dict[str, Any]]:
+    """Measure time, memory and work as the rows grow, and as the members do."""
+    mdep.select(*large_pool(100, 10))
+    results = []
+    for n_rows, n_members in [
+        (10**3, 100),
+        (10**4, 100),
+        (10**5, 100),
+        (10**6, 100),
+        (10**4, 1000),
+        (10**4, 10**4),
+    ]:
+        pool = large_pool(n_rows, n_members)
+        problem = make_problem(make_votes(*pool), random_state=0)
+        mdep.MDEP().search(
+            replace(problem, scorer=(counter := CountingScorer(problem)))
+        )
+        results.append(
+            {
+                "rows": n_rows,
+                "members": n_members,
+                "votes_added": counter.n_members * n_rows,
+                "seconds": np.median(
+                    [timed(mdep.select, *pool, **QUIET)[0] for _ in range(3)]
+                ),
+                "bytes": peak_bytes(mdep.select, *pool, **QUIET),
+            }
+        )
+    return results
+
+
+def large_pools() -> list[dict[str, Any]]:
+    """Compare the two first populations with Reduce-Error, on bagged trees."""
+    X, y = load_set("spambase")
+    methods = {
+        "random start": mdep.MDEP(),
+        "greedy start": mdep.MDEP(first_population="greedy"),
+        "Reduce-Error": mdep.ReduceError(),
+    }
+    results = []
+    for seed in range(5):
+        training, *parts = np.array_split(
+            np.random.default_rng(seed).permutation(len(y)), 3
+        )
+        pool = bagged_trees().set_params(n_estimators=3000, random_state=seed)
+        pool.fit(X[training], y[training])
+        votes = [
+            mdep.member_predictions(pool, X[rows]).argmax(axis=2) for rows in parts
+        ]
+        for n_members in [100, 300, 1000, 3000]:
+            for name, method in methods.items():
+                found = mdep.select(
+                    votes[0][:, :n_members], y[parts[0]], method, **QUIET
+                )
+                test = mdep.select(votes[1][:, found.indices], y[parts[1]], "all")
+                results.append(
+                    {
+                        "members": n_members,
+                        "method": name,
+                        "size": len(found.indices),
+                        "validation error": found.front["error"].min(),
+                        "test error": test.front["error"][0],
+                    }
+                )
+    return results
