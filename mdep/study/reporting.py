@@ -111,13 +111,13 @@ def report(
     Returns a DataFrame with the rows "full", "pruned" and "unchosen". The last is
     the first members of `model`, as many as `pruned` has. The columns are:
 
-    score
+    score : float
         As scikit-learn defines it: higher is better.
-    difference, ci_low, ci_high
+    difference, ci_low, ci_high : float
         The pruned model's score minus this row's, with a paired 95% interval.
-    verdict
+    verdict : str
         What that interval says.
-    members, bytes, predict_seconds
+    members, bytes, predict_seconds : numbers
         The bytes are those of a pickle, and the time is for all of X.
     """
     model, pruned = unfreeze(model), unfreeze(pruned)

@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 # %% auto #0
-__all__ = ['FORMAT', 'write_json', 'read_json', 'read_manifest', 'read_units', 'write_units', 'load_results']
+__all__ = ['FORMAT', 'write_json', 'read_json', 'read_manifest', 'is_unit', 'read_units', 'write_units', 'load_results']
 
 # %% ../../nbs/method/study/07_store.ipynb #d538e0bd
 FORMAT = 1
@@ -56,9 +56,21 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             f"{path} has format {manifest.get('format')!r}, and this release of mdep "
             f"reads format {FORMAT}. If a later release wrote it, upgrade."
         )
-    if missing := {"settings", "versions", "data", "sittings"} - set(manifest):
-        raise ValueError(f"{path} is damaged: it lacks {sorted(missing)}.")
+    kinds = {"settings": dict, "versions": dict, "data": dict, "sittings": list}
+    for name, kind in kinds.items():
+        if not isinstance(manifest.get(name), kind):
+            raise ValueError(f"{path} is damaged: it lacks its {name}.")
+    if not {"tasks", "n_splits"} <= set(manifest["settings"]):
+        raise ValueError(f"{path} is damaged: its settings are incomplete.")
     return manifest
+
+
+def is_unit(unit: Any) -> bool:
+    """Say whether something has the shape of a unit."""
+    try:
+        return {len(run) for runs in unit["runs"].values() for run in runs} == {3}
+    except (AttributeError, KeyError, TypeError):
+        return False
 
 
 def read_units(folder: Path, task: str) -> dict[int, Any]:
@@ -66,7 +78,7 @@ def read_units(folder: Path, task: str) -> dict[int, Any]:
     path = folder / f"{task}.json"
     units = read_json(path) if path.exists() else {}
     for split, unit in units.items():
-        if not (split.isdigit() and isinstance(unit, dict) and "runs" in unit):
+        if not (split.isdigit() and is_unit(unit)):
             raise ValueError(f"{path} is damaged: {split!r} is not a finished split.")
     return {int(split): unit for split, unit in units.items()}
 

@@ -1,0 +1,147 @@
+"""The layers, the import, the compiled cache, and waiting."""
+
+import ast
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import mdep
+from mdep.commands.main import main
+from mdep.support import display, jit
+from mdep.support.examples import simulated_pool
+
+PACKAGE = Path(mdep.__file__).parent
+LAYERS = [
+    "support",
+    "votes",
+    "objectives",
+    "evolve",
+    "methods",
+    "selection",
+    "models",
+    "study",
+    "plots",
+    "commands",
+]
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            package = ["mdep", path.parent.name][: 3 - node.level] if node.level else []
+            yield from (
+                [*package, *node.module.split("."), alias.name] for alias in node.names
+            )
+
+
+def test_a_layer_imports_only_from_those_before_it():
+    n_links = 0
+    for path in PACKAGE.glob("*/*.py"):
+        layer = path.parent.name
+        allowed = (
+            ["support", "evolve"]
+            if layer == "evolve"
+            else LAYERS[: LAYERS.index(layer) + 1]
+        )
+        for parts in imports_of(path):
+            n_links += parts[0] == "mdep"
+            assert parts[0] != "mdep" or parts[1] in allowed, f"{path} imports {parts}"
+            assert parts[0] not in ("nbdev", "fastcore"), path
+            assert parts[0] != "sklearn" or not any(
+                part.startswith("_") for part in parts
+            ), path
+        if (
+            "import helper" in (text := path.read_text(encoding="utf-8"))
+            or "@kernel" in text
+        ):
+            assert layer in jit.COMPILED_LAYERS
+    assert n_links > 100
+
+
+def test_no_module_shares_a_public_name():
+    assert not {path.stem for path in PACKAGE.rglob("*")} & set(mdep.__all__)
+
+
+def python(script, folder, **environment):
+    command = [sys.executable, "-c", script]
+    return subprocess.check_output(
+        command, cwd=folder, env={**os.environ, **environment}, text=True
+    )
+
+
+def test_the_import_is_light_and_needs_no_writable_folder(tmp_path):
+    (blocked := tmp_path / "a file").touch()
+    script = """
+import sys, numba.core.event, numpy
+with numba.core.event.install_recorder("numba:compile") as compiles:
+    import mdep
+print(len(compiles.buffer), "matplotlib" in sys.modules, mdep.support.jit.cache_folder())
+print(mdep.support.bits.subset_totals(numpy.array([[5]], "u8"), numpy.ones(3)))
+"""
+    assert (
+        python(script, tmp_path, NUMBA_CACHE_DIR=str(blocked)) == "0 False None\n[2.]\n"
+    )
+
+
+def test_the_cache_is_used_and_never_stale(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "mdep")
+    script = """
+import numpy
+from mdep.evolve.loop import keep_rows
+rows = numpy.array([[1.0], [2.0]])
+keep_rows(rows, rows.copy(), numpy.array([False, True]))
+print(rows[0, 0], len(keep_rows.stats.cache_hits))
+"""
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    assert [python(script, tmp_path, **cache) for _ in range(2)] == [
+        "2.0 0\n",
+        "2.0 1\n",
+    ]
+    helper = tmp_path / "mdep" / "support" / "bits.py"
+    helper.write_text(helper.read_text().replace("= source[", "= 10 * source["))
+    assert python(script, tmp_path, **cache) == "20.0 0\n"
+
+
+@pytest.mark.parametrize(
+    "method", ["mdep", mdep.PEP(n_iterations=500), "ea", "drep"], ids=str
+)
+def test_the_bar_shows_only_when_a_search_is_long(method, monkeypatch, capsys):
+    for patience, progress, is_shown in [
+        (3600, True, False),
+        (-1, False, False),
+        (-1, True, True),
+    ]:
+        monkeypatch.setattr(display, "PATIENCE_SECONDS", patience)
+        mdep.select(*simulated_pool(50, 10), method, progress=progress)
+        assert ("%|" in capsys.readouterr().err) == is_shown
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs interval timers")
+def test_an_interrupt_ends_an_endless_search():
+    pool = simulated_pool(20_000, 40, 3)
+    mdep.select(*pool, mdep.MDEP(n_generations=2))
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.5)
+        with pytest.raises(KeyboardInterrupt):
+            mdep.select(*pool, mdep.MDEP(n_generations=10**9), n_jobs=2)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+
+
+def test_the_demo(capsys):
+    assert main(["demo"]) == 0
+    lines = {
+        line.split()[0]: line.split()
+        for line in capsys.readouterr().out.splitlines()
+        if line
+    }
+    assert "Compiling" in lines and "Search" in lines
+    assert int(lines["pruned"][1]) <= 20 and int(lines["full"][1]) == 100

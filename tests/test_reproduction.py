@@ -1,0 +1,152 @@
+"""`mdep reproduce`: the same results however it is run, and no mixing."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import joblib
+import pandas as pd
+import pytest
+from dask.distributed import Client
+
+import mdep
+from mdep.commands.main import main
+from mdep.study.protocol import run_unit
+from mdep.study.store import read_units
+from mdep.study.tasks import TASKS, load_task
+from tests.test_tasks import made_up_arff
+
+STORED = Path(__file__).parents[1] / "nbs" / "paper" / "results"
+TASK = "vehicle-bo-vs"
+COMMAND = ["reproduce", "--tasks", TASK, "--splits", "2", "--jobs", "1", "--out"]
+
+
+@pytest.fixture
+def made_up_data(tmp_path, monkeypatch):
+    (tmp_path / "vehicle.arff").write_text(made_up_arff(TASK))
+    monkeypatch.setenv("MDEP_DATA", str(tmp_path))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.usefixtures("made_up_data")
+def test_unbroken_killed_and_dask_runs_agree(tmp_path, capsys):
+    assert main([*COMMAND, str(tmp_path / "unbroken")]) == 0
+    assert TASK in capsys.readouterr().out
+    expected = mdep.load_results(tmp_path / "unbroken")
+    assert expected.groupby("method").size()[["MDEP", "RE"]].tolist() == [10, 2]
+
+    killed, script = tmp_path / "killed", "from mdep.commands.main import main; main()"
+    with subprocess.Popen([sys.executable, "-c", script, *COMMAND, killed]) as process:
+        while not (killed / f"{TASK}.json").exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    first = read_units(killed, TASK)
+    assert list(first) == [0]
+    pd.testing.assert_frame_equal(
+        mdep.reproduce(killed, tasks=[TASK], n_splits=2), expected
+    )
+    assert read_units(killed, TASK)[0] == first[0]
+
+    with (
+        Client(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as client,
+        joblib.parallel_config(backend="dask"),
+    ):
+        on_dask = mdep.reproduce(tmp_path / "dask", tasks=[TASK], n_splits=2, n_jobs=-1)
+        assert any(
+            client.run(
+                lambda: "mdep.study.protocol" in __import__("sys").modules
+            ).values()
+        )
+    pd.testing.assert_frame_equal(on_dask, expected)
+
+
+@pytest.fixture
+def unfinished(tmp_path):
+    """The stored results, less one task."""
+    folder = shutil.copytree(STORED, tmp_path / "results")
+    (folder / f"{TASK}.json").unlink()
+    return folder
+
+
+@pytest.mark.usefixtures("made_up_data")
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({}, {"n_splits": 31}, "other settings: n_splits"),
+        ({}, {"tasks": ["sonar"]}, "other settings: tasks"),
+        ({"versions": {"numpy": "0.1"}}, {}, "other versions: numpy"),
+        ({"versions": {}}, {}, f"other data: {TASK}"),
+        ({"format": 2}, {}, "upgrade"),
+        ({"settings": 3}, {}, "damaged"),
+    ],
+)
+def test_other_settings_are_refused_and_nothing_changes(
+    unfinished, change, options, message
+):
+    manifest = unfinished / "run.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    before = contents(unfinished)
+    with pytest.raises(ValueError, match=message):
+        mdep.reproduce(unfinished, **options)
+    assert contents(unfinished) == before
+
+
+@pytest.mark.parametrize(
+    "text", ["", '{"0": {"ru', "[]", '{"0": 1}', '{"0": {"runs": {"BI": [[1]]}}}']
+)
+def test_a_damaged_file_is_named(unfinished, text):
+    (unfinished / "sonar.json").write_text(text)
+    with pytest.raises(ValueError, match=r"sonar\.json is damaged"):
+        mdep.load_results(unfinished)
+
+
+@pytest.mark.usefixtures("made_up_data")
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--tasks", "sonnar"], "sonnar"),
+        (["--splits", "0"], "--splits"),
+        (["--jobs", "0"], "--jobs"),
+        (["--out", "."], "other files"),
+        (["--quick"], "Task heart-statlog"),
+    ],
+)
+def test_the_command_explains_itself_and_leaves_nothing(
+    arguments, message, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    assert main(["reproduce", *arguments]) == 1
+    assert message in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir()] == ["vehicle.arff"]
+
+
+@pytest.mark.usefixtures("data_folder")
+@pytest.mark.parametrize(("task", "split"), [("heart-statlog", 0), ("spambase", 29)])
+def test_the_stored_results_are_what_the_code_gives(task, split):
+    fresh, stored = (
+        run_unit(task, split, *load_task(task))[2],
+        read_units(STORED, task)[split],
+    )
+    for name, outcomes in stored["runs"].items():
+        if name.startswith("networks"):  # their training depends on the processor
+            assert fresh["runs"][name][0][0] == pytest.approx(outcomes[0][0], abs=0.06)
+        else:
+            assert fresh["runs"][name] == outcomes, name
+    assert all(fresh[key] == stored[key] for key in ["final_sets", "margins"])
+
+
+def test_the_stored_results_are_whole_and_small():
+    results = mdep.load_results(STORED)
+    runs = results[results["method"] == "MDEP"]
+    assert runs.groupby("task").size().to_dict() == dict.fromkeys(TASKS, 150)
+    assert sum(len(content) for content in contents(STORED).values()) < 2_000_000
+    spambase = runs[(runs["task"] == "spambase") & (runs["split"] < 10)]
+    assert spambase["error"].mean() <= 0.075 and spambase["size"].mean() <= 20

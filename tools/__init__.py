@@ -1,0 +1,1 @@
+"""Scripts that the Makefile and CI call."""

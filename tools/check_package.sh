@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Install the committed package three ways, and once with the lowest dependencies
+# that it declares. Run it from the top of a clone, with .venv/bin on PATH.
+set -euo pipefail
+project=$PWD
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+git clone --quiet "$project" "$work/source"
+python -m build --installer uv --outdir "$work/dist" "$work/source" >/dev/null
+cd "$work"
+
+for package in dist/*.whl dist/*.tar.gz "git+file://$project"; do
+  uv venv --quiet --clear --python "$project/.venv/bin/python" clean
+  uv pip install --quiet --python clean "$package"
+  clean/bin/mdep demo | grep '^pruned'
+  clean/bin/python -c "
+from importlib import resources, util
+assert not util.find_spec('nbdev') and not util.find_spec('fastcore')
+assert (resources.files('mdep') / 'py.typed').is_file()"
+done
+
+uv venv --quiet --python "$project/.venv/bin/python" lowest
+uv pip install --quiet --python lowest --resolution lowest-direct \
+  ./source 'pytest>=8' 'pytest-xdist>=3.5'
+lowest/bin/mdep demo | grep '^pruned'
+cd source
+../lowest/bin/pytest -q -n 2 \
+  tests/test_{objectives,methods,select,models,estimators,cepcv,study,plots}.py
