@@ -354,6 +354,7 @@ def test_out_of_bag_takes_the_training_rows_and_no_others(name):
         ("extra trees", {}, "bootstrap=True"),
         ("adaboost", {}, "bootstrap=True"),
         ("forest", {"scoring": "accuracy"}, "scoring"),
+        ("forest", {"method": mdep.MDEP(pick="margin")}, "pick"),
         ("forest", {"method": "drep"}, "DREP does not support oob=True"),
     ],
 )
@@ -361,6 +362,20 @@ def test_what_out_of_bag_cannot_do_is_refused(name, options, message):
     model, y = fitted(name)
     with pytest.raises(ValueError, match=message):
         mdep.prune(model, X[TRAIN], y[TRAIN], oob=True, **options)
+
+
+def test_out_of_bag_mdep_does_as_well_as_greedy_on_its_own_estimate():
+    model, y = fitted("forest", n_estimators=200)
+    errors = [
+        mdep.PrunedClassifier(
+            FrozenEstimator(model), method, oob=True, max_size=20, random_state=0
+        )
+        .fit(X[TRAIN], y[TRAIN])
+        .selection_.front["error"]
+        .min()
+        for method in ["mdep", "reduce_error"]
+    ]
+    assert errors[0] <= 1.01 * errors[1]
 
 
 def test_the_out_of_bag_error_estimates_the_brier_score():

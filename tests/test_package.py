@@ -82,7 +82,8 @@ def test_the_import_is_light_and_needs_no_writable_folder(tmp_path):
 import sys, numba.core.event, numpy
 with numba.core.event.install_recorder("numba:compile") as compiles:
     import mdep
-print(len(compiles.buffer), "matplotlib" in sys.modules, mdep.support.jit.cache_folder())
+folder = mdep.support.jit.cache_folder()
+print(len(compiles.buffer), "matplotlib" in sys.modules, folder)
 print(mdep.support.bits.subset_totals(numpy.array([[5]], "u8"), numpy.ones(3)))
 """
     assert (

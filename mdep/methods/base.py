@@ -28,7 +28,7 @@ class Method(BaseEstimator):
         """
         raise NotImplementedError(f"{type(self).__name__} must define search().")
 
-    def _columns(self) -> list[int]:
+    def _columns(self, problem: Problem) -> list[int]:
         """Return the objectives on which candidates are compared."""
         return [0, 2]
 

@@ -18,7 +18,7 @@ from ..evolve.operators import make_state
 from ..evolve.sorting import pareto_front
 from .base import Method
 from .greedy import ReduceError
-from .problem import OBJECTIVES, Problem
+from .problem import OBJECTIVES, OUT_OF_BAG, Problem
 from ..support.bits import count_words, flips_of, pack, size_of, total_of, unpack
 from mdep.support.checks import (
     Array,
@@ -111,7 +111,8 @@ class MDEP(Method):
     ----------
     optimizer : "nsga3", "nsga2" or "moead"
     objectives : two or three of "error", "margin_ratio" and "size"
-        With `costs`, "size" stands for the total cost.
+        With `costs`, "size" stands for the total cost. With `oob=True`, the margin
+        ratio is too noisy to search, and is only reported.
     population_size : int, at least 4
     n_generations : int
         The first population counts as one.
@@ -155,7 +156,7 @@ class MDEP(Method):
             "first_population", self.first_population, ["random", "greedy"]
         )
         check_choice("pick", self.pick, ["error", "margin"])
-        n_members, columns = problem.n_members, self._columns()
+        n_members, columns = problem.n_members, self._columns(problem)
         check_memory(
             size * (32 * size + 6 * n_members), "The search", "Lower population_size."
         )
@@ -184,7 +185,7 @@ class MDEP(Method):
         )
         return unpack(np.concatenate([singles, last]), n_members)
 
-    def _columns(self) -> list[int]:
+    def _columns(self, problem: Problem) -> list[int]:
         names = (
             list(self.objectives) if isinstance(self.objectives, list | tuple) else []
         )
@@ -194,7 +195,14 @@ class MDEP(Method):
                 f"objectives must list two or three of {OBJECTIVES}, each once; "
                 f"got {self.objectives!r}."
             )
-        return columns
+        if problem.scoring != OUT_OF_BAG:
+            return columns
+        if self.pick == "margin" or not {0, 2} <= set(columns):
+            raise ValueError(
+                'With oob=True, MDEP searches "error" and "size" alone, so objectives '
+                'must include both, and pick cannot be "margin".'
+            )
+        return [0, 2]
 
     def _check_tolerance(self) -> None:
         if self.pick == "margin":

@@ -51,7 +51,7 @@ def front_of(
             f"{type(method).__name__} proposed no subset that has a vote and is within "
             "max_size and max_cost."
         )
-    rows = rows[np.sort(pareto_front(values[rows][:, method._columns()]))]
+    rows = rows[np.sort(pareto_front(values[rows][:, method._columns(problem)]))]
     return masks[rows], values[rows]
 
 
