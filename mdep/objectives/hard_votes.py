@@ -16,9 +16,10 @@ from ..support.checks import Array
 from ..support.jit import helper, kernel
 from mdep.support.lanes import (
     CACHE_BYTES,
-    count_lane_ones,
     empty_table,
     filled,
+    lane_ones,
+    lane_sum,
     load,
     store,
 )
@@ -130,24 +131,28 @@ def score_hard_votes(table: Array, n_rows: int, subsets: Array) -> Array:
         for subset in range(len(sizes)):
             size = sizes[subset]
             n_planes = count_planes(size)
-            halves = total = squares = 0
+            halves = total = squares = filled(planes, 0)
             for line in range(first_line, min(first_line + block, len(table))):
                 count_mistakes(table, line, members, subset, size, planes)
                 lost, level = compare_counts(planes, n_planes, size // 2)
-                halves += 2 * count_lane_ones(lost)
-                if size % 2 == 0:
-                    halves += count_lane_ones(level)
+                halves = (
+                    halves
+                    + lane_ones(lost)
+                    + lane_ones(lost if size % 2 else lost | level)
+                )
                 for high in range(n_planes):
                     bits = load(planes, 8 * high)
-                    count = count_lane_ones(bits)
-                    total += count << high
-                    squares += count << (2 * high)
+                    row = count = lane_ones(bits) << filled(planes, high)
                     for low in range(high):
-                        both = bits & load(planes, 8 * low)
-                        squares += count_lane_ones(both) << (high + low + 1)
-            sums[subset, 0] += halves
-            sums[subset, 1] += total
-            sums[subset, 2] += squares
+                        both = lane_ones(bits & load(planes, 8 * low))
+                        row = row + (both << filled(planes, low + 1))
+                    total, squares = (
+                        total + count,
+                        squares + (row << filled(planes, high)),
+                    )
+            sums[subset, 0] += lane_sum(halves)
+            sums[subset, 1] += lane_sum(total)
+            sums[subset, 2] += lane_sum(squares)
     values = np.empty((len(sizes), 2), np.float64)
     for subset in range(len(sizes)):
         scale, wrong = float(sizes[subset]), sums[subset, 1]
@@ -169,7 +174,7 @@ def find_brink(planes: Array, size: int, change: int) -> tuple[int, Any]:
     # A row costs a half when its count exceeds each of these two limits.
     for limit in ((new_size - 1) // 2, new_size // 2):
         above, equal = compare_counts(planes, n_planes, limit)
-        halves += count_lane_ones(above)
+        halves += lane_sum(lane_ones(above))
         if change < 0:
             equal = compare_counts(planes, n_planes, limit + 1)[1]
         brink = brink | equal
@@ -185,14 +190,14 @@ def flip_hard_votes(table: Array, n_rows: int, base: Array, flips: Array) -> Arr
     errors = np.zeros(len(flips), np.float64)
     for line in range(len(table)):
         count_mistakes(table, line, members, 0, size, planes)
-        joined, joining_brink = find_brink(planes, size, 1)
-        left, leaving_brink = find_brink(planes, size, -1)
+        joined, joining = find_brink(planes, size, 1)
+        left, leaving = find_brink(planes, size, -1)
         for place in range(len(flips)):
             wrong = load(table, 8 * (line * table.shape[1] + flips[place]))
             if has_member(base, 0, flips[place]):
-                errors[place] += left - worth * count_lane_ones(wrong & leaving_brink)
+                errors[place] += left - worth * lane_sum(lane_ones(wrong & leaving))
             else:
-                errors[place] += joined + worth * count_lane_ones(wrong & joining_brink)
+                errors[place] += joined + worth * lane_sum(lane_ones(wrong & joining))
     for place in range(len(flips)):
         empties = size == 1 and has_member(base, 0, flips[place])
         errors[place] = np.inf if empties else errors[place] / (2 * n_rows)

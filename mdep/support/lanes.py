@@ -18,8 +18,8 @@ from .checks import Array
 from .jit import helper
 
 # %% auto #0
-__all__ = ['LINE_BYTES', 'CACHE_BYTES', 'Lanes', 'LanesModel', 'lanes_pointer', 'load', 'store', 'filled', 'count_lane_ones',
-           'define_operator', 'add_line', 'empty_table', 'make_table']
+__all__ = ['LINE_BYTES', 'CACHE_BYTES', 'Lanes', 'LanesModel', 'lanes_pointer', 'load', 'store', 'filled', 'lane_ones',
+           'lane_sum', 'define_operator', 'add_line', 'empty_table', 'make_table']
 
 # %% ../../nbs/method/support/04_lanes.ipynb #0f809120
 class Lanes(types.Type):
@@ -86,15 +86,29 @@ def filled(typing_context: Any, array: Any, number: Any) -> Any:
 
 
 @intrinsic
-def count_lane_ones(typing_context: Any, lanes: Any) -> Any:
-    """Count the set bits of lanes of 64-bit words."""
+def lane_ones(typing_context: Any, lanes: Any) -> Any:
+    """Count the set bits in each of eight 64-bit lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        total = ir.IntType(64)(0)
-        for lane in range(lanes.count):
-            word = builder.extract_element(arguments[0], ir.IntType(32)(lane))
-            total = builder.add(total, builder.ctpop(word))
-        return total
+        vector = arguments[0].type
+        shape = ir.FunctionType(vector, [vector])
+        return builder.call(
+            builder.module.declare_intrinsic("llvm.ctpop.v8i64", (), shape), arguments
+        )
+
+    return lanes(lanes), generate
+
+
+@intrinsic
+def lane_sum(typing_context: Any, lanes: Any) -> Any:
+    """Add up eight 64-bit lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = ir.FunctionType(ir.IntType(64), [arguments[0].type])
+        name = "llvm.vector.reduce.add.v8i64"
+        return builder.call(
+            builder.module.declare_intrinsic(name, (), shape), arguments
+        )
 
     return types.int64(lanes), generate
 
@@ -122,6 +136,7 @@ define_operator(operator.add, "add", "fadd")
 define_operator(operator.and_, "and_")
 define_operator(operator.or_, "or_")
 define_operator(operator.xor, "xor")
+define_operator(operator.lshift, "shl")
 
 # %% ../../nbs/method/support/04_lanes.ipynb #b6da272a
 LINE_BYTES = 256

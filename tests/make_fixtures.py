@@ -1,0 +1,95 @@
+"""Store what a user of this version might have stored. Run it once for a release."""
+
+import inspect
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_iris
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+
+import mdep
+from mdep.methods.registry import METHODS
+
+FIXTURES = Path(__file__).with_name("fixtures")
+X, Y = load_iris(return_X_y=True)
+
+
+def signatures():
+    """Return the parameters of everything public that can be called."""
+    found = {}
+    for name in mdep.__all__:
+        thing = getattr(mdep, name)
+        if name not in ("Selection", "Comparison"):  # these are only ever returned
+            found[name] = thing
+        for method in [
+            "fit",
+            "partial_fit",
+            "predict",
+            "predict_proba",
+            "winners",
+            "plot",
+            "search",
+        ]:
+            if inspect.isclass(thing) and hasattr(thing, method):
+                found[f"{name}.{method}"] = getattr(thing, method)
+    return {
+        name: [
+            ("*" if each.kind == each.KEYWORD_ONLY else "")
+            + str(each.replace(annotation=each.empty))
+            for each in inspect.signature(thing).parameters.values()
+        ]
+        for name, thing in found.items()
+    }
+
+
+def behaviour(thing):
+    """Return plain data that says what an object holds or does."""
+    if isinstance(thing, mdep.Selection):
+        front = thing.front.assign(
+            indices=thing.front["indices"].map(np.ndarray.tolist)
+        )
+        return [thing.indices.tolist(), thing.names, front.to_dict("list")]
+    if isinstance(thing, mdep.Comparison):
+        return [thing.table.to_dict(), thing.scores.to_dict("list")]
+    if isinstance(thing, mdep.Method):
+        return repr(thing)
+    return np.round(getattr(thing, "predict_proba", thing.predict)(X), 6).tolist()
+
+
+def main():
+    folder = FIXTURES / mdep.__version__
+    folder.mkdir(parents=True)
+    pool = BaggingClassifier(LogisticRegression(), max_features=1, random_state=0)
+    predictions = mdep.member_predictions(pool.fit(X[::2], Y[::2]), X[1::2])
+    objects = {
+        "selection": mdep.select(
+            predictions, Y[1::2], costs=range(1, 11), random_state=0
+        ),
+        "comparison": mdep.compare(predictions, Y[1::2], n_splits=2, random_state=0),
+        "classifier": mdep.PrunedClassifier(
+            pool, mdep.MDEP("nsga2"), random_state=0
+        ).fit(X, Y),
+        "regressor": mdep.PrunedRegressor(
+            BaggingRegressor(Ridge()), random_state=0
+        ).fit(X, Y),
+        "cepcv": mdep.CEPCVClassifier(pool, "auto", random_state=0).fit(X, Y),
+        **{name: method() for name, method in METHODS.items()},
+    }
+    (folder / "objects.pickle").write_bytes(pickle.dumps(objects, protocol=5))
+    expected = {name: behaviour(thing) for name, thing in objects.items()}
+    (folder / "objects.json").write_text(json.dumps(expected) + "\n")
+    results = mdep.reproduce(
+        folder / "results", tasks=["heart-statlog", "spambase"], n_splits=1
+    )
+    results.to_csv(folder / "results.csv", index=False)
+    lines = [
+        f"{json.dumps(name)}: {json.dumps(each)}" for name, each in signatures().items()
+    ]
+    (FIXTURES / "signatures.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""Programs written against a release, and what they stored, keep working."""
+
+import json
+import pickle
+import shutil
+
+import pandas as pd
+import pytest
+
+import mdep
+from mdep.commands.main import make_parser
+from mdep.methods.registry import METHODS
+from tests.make_fixtures import FIXTURES, X, Y, behaviour, signatures
+
+RELEASES = sorted(path.name for path in FIXTURES.iterdir() if path.is_dir())
+
+
+def test_the_public_names_and_signatures_are_pinned():
+    assert signatures() == json.loads((FIXTURES / "signatures.json").read_text())
+    assert " ".join(METHODS) == (
+        "mdep pep ea reduce_error kappa complementarity margin_distance drep dhcep "
+        "top_k best_individual all"
+    )
+
+
+def test_the_commands_are_pinned():
+    line = "reproduce --quick --tasks sonar vote --splits 2 --jobs 1 --out here"
+    assert vars(make_parser().parse_args(line.split())) == {
+        "verb": "reproduce",
+        "quick": True,
+        "tasks": ["sonar", "vote"],
+        "splits": 2,
+        "jobs": 1,
+        "out": "here",
+    }
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("release", RELEASES)
+def test_pickles_open_and_behave_as_they_did(release, close_figures):
+    objects = pickle.loads((FIXTURES / release / "objects.pickle").read_bytes())
+    expected = json.loads((FIXTURES / release / "objects.json").read_text())
+    assert {name: behaviour(thing) for name, thing in objects.items()} == expected
+    for name in ["selection", "comparison"]:
+        assert repr(objects[name]) and objects[name].plot().has_data()
+    assert objects["cepcv"].partial_fit(X, Y).score(X, Y) > 0.9
+    assert objects["classifier"].fit(X, Y).score(X, Y) > 0.9
+    predictions = mdep.member_predictions(objects["cepcv"].estimator_, X)
+    for name in METHODS.keys() & objects.keys():
+        assert len(mdep.select(predictions, Y, objects[name]).indices)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_results_folders_open_whole(release, tmp_path):
+    folder = shutil.copytree(FIXTURES / release / "results", tmp_path / "results")
+    expected = pd.read_csv(FIXTURES / release / "results.csv")
+    pd.testing.assert_frame_equal(mdep.load_results(folder), expected)
