@@ -101,37 +101,40 @@ def growth() -> list[dict[str, Any]]:
     return results
 
 
-def large_pools() -> list[dict[str, Any]]:
-    """Compare the two first populations with Reduce-Error, on bagged trees."""
-    X, y = load_set("spambase")
+def try_starts(name: str, votes: Array, y: Array) -> list[dict[str, Any]]:
+    """Choose on the even rows and test on the odd, from ever more of the members."""
     methods = {
         "random start": mdep.MDEP(),
         "greedy start": mdep.MDEP(first_population="greedy"),
         "Reduce-Error": mdep.ReduceError(),
     }
     results = []
+    for n_members in [100, 1000, 3000]:
+        for label, method in methods.items():
+            found = mdep.select(votes[::2, :n_members], y[::2], method, **QUIET)
+            test = mdep.select(votes[1::2, found.indices], y[1::2], "all")
+            results.append(
+                {
+                    "pool": f"{name}, {n_members:,}",
+                    "method": label,
+                    "size": len(found.indices),
+                    "validation": found.front["error"].min(),
+                    "at most 15": found.front.query("size <= 15")["error"].min(),
+                    "test": test.front["error"][0],
+                }
+            )
+    return results
+
+
+def large_pools() -> list[dict[str, Any]]:
+    """Compare the two first populations with Reduce-Error, on five splits."""
+    (X, y), simulated, results = load_set("spambase"), large_pool(100_000, 3000), []
     for seed in range(5):
-        training, *parts = np.array_split(
-            np.random.default_rng(seed).permutation(len(y)), 3
-        )
+        order = np.random.default_rng(seed).permutation(len(y))
+        training, rest = np.split(order, [len(y) // 3])
         pool = bagged_trees().set_params(n_estimators=3000, random_state=seed)
-        pool.fit(X[training], y[training])
-        votes = [
-            mdep.member_predictions(pool, X[rows]).argmax(axis=2) for rows in parts
-        ]
-        for n_members in [100, 300, 1000, 3000]:
-            for name, method in methods.items():
-                found = mdep.select(
-                    votes[0][:, :n_members], y[parts[0]], method, **QUIET
-                )
-                test = mdep.select(votes[1][:, found.indices], y[parts[1]], "all")
-                results.append(
-                    {
-                        "members": n_members,
-                        "method": name,
-                        "size": len(found.indices),
-                        "validation error": found.front["error"].min(),
-                        "test error": test.front["error"][0],
-                    }
-                )
+        votes = mdep.member_predictions(pool.fit(X[training], y[training]), X[rest])
+        results += try_starts("spambase", votes.argmax(axis=2), y[rest])
+    for seed in range(5):
+        results += try_starts("simulated", simulated[0][seed::5], simulated[1][seed::5])
     return results

@@ -375,7 +375,14 @@ def test_out_of_bag_mdep_does_as_well_as_greedy_on_its_own_estimate():
         .min()
         for method in ["mdep", "reduce_error"]
     ]
-    assert errors[0] <= 1.01 * errors[1]
+    assert errors[0] <= 1.001 * errors[1]
+    # On so few rows, an unshrunk estimate would settle for a few lucky trees.
+    assert (
+        len(
+            mdep.prune(model, X[TRAIN], y[TRAIN], oob=True, max_size=20, random_state=0)
+        )
+        == 20
+    )
 
 
 def test_the_out_of_bag_error_estimates_the_brier_score():

@@ -157,13 +157,32 @@ def test_vote_sums_do_not_overflow(n_members, n_classes):
 
 def test_out_of_bag_equals_its_definition():
     probabilities, y = simulated_probabilities(150, 6, 3)
+    probabilities[:, :2] = probabilities[::-1, :1]  # two members that are truly poor
     generator = np.random.default_rng(0)
     unseen, weights = generator.random((150, 6)) < 0.4, generator.integers(1, 4, 150)
-    residuals, gram = probabilities - np.eye(3)[y][:, None], np.empty((6, 6))
-    for t, u in np.ndindex(6, 6):
-        rows = unseen[:, t] & unseen[:, u]
-        products = (residuals[rows, t] * residuals[rows, u]).sum(axis=1)
-        gram[t, u] = np.average(products, weights=weights[rows])
+    residuals = probabilities - np.eye(3)[y][:, None]
+    difficulty = np.array(
+        [
+            np.sum(r[u].mean(axis=0) ** 2) if u.any() else 0
+            for r, u in zip(residuals, unseen, strict=True)
+        ]
+    )
+    difficulty -= np.average(difficulty, weights=weights * unseen.sum(axis=1) ** 2)
+
+    def gram_on(allowed):
+        gram = np.empty((6, 6))
+        for t, u in np.ndindex(6, 6):
+            rows = unseen[:, t] & unseen[:, u] & allowed
+            products = (residuals[:, t] * residuals[:, u]).sum(axis=1) - difficulty / 2
+            gram[t, u] = np.average(products[rows], weights=weights[rows])
+        return gram
+
+    is_even, off = np.arange(150) % 2 == 0, ~np.eye(6, dtype=bool)
+    correlation = np.corrcoef(gram_on(is_even)[off], gram_on(~is_even)[off])[0, 1]
+    assert correlation > 0.1
+    gram = gram_on(True)
+    centre = np.where(off, gram[off].mean(), gram.diagonal().mean())
+    gram = centre + 2 * correlation / (1 + correlation) * (gram - centre)
     problem = make_problem(
         make_votes(probabilities, y).weighted(weights), unseen=unseen
     )

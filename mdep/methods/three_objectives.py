@@ -123,7 +123,7 @@ class MDEP(Method):
     pick : "error" or "margin"
         Answer with the least error, or with the least margin ratio.
     first_population : "random" or "greedy"
-        Use "greedy" for pools of several hundred members or more.
+        Use "greedy" for pools of a thousand members or more.
     """
 
     def __init__(

@@ -16,9 +16,33 @@ from ..support.jit import kernel
 from ..votes.pool import Votes
 
 # %% auto #0
-__all__ = ['residuals_and_margins', 'known_means', 'score_pairs', 'OutOfBag']
+__all__ = ['known_means', 'shrink', 'residuals_and_margins', 'pair_sums', 'score_pairs', 'OutOfBag']
 
 # %% ../../nbs/method/objectives/08_out_of_bag.ipynb #763eeadf
+def known_means(sums: Array, counts: Array) -> Array:
+    """Divide sums by counts. Where there is no count, use the mean of the rest."""
+    is_known = counts > 0
+    return np.where(is_known, sums, sums.sum()) / np.where(
+        is_known, counts, counts.sum()
+    )
+
+
+def shrink(sums: Array, counts: Array) -> Array:
+    """Return the matrix of means, from its sums and counts on two sets of rows."""
+    means, on_diagonal = (
+        known_means(sums.sum(axis=0), counts.sum(axis=0)),
+        np.eye(len(sums[0]), dtype=bool),
+    )
+    shared, correlation = (counts > 0).all(axis=0) & ~on_diagonal, 0.0
+    even, odd = sums[:, shared] / counts[:, shared]
+    if len(even) > 2 and np.ptp(even) and np.ptp(odd):
+        correlation = max(np.corrcoef(even, odd)[0, 1], 0.0)
+    real_share = max(2 * correlation / (1 + correlation), 0.01)
+    for part in [on_diagonal, ~on_diagonal] if len(means) > 1 else []:
+        means[part] += (1 - real_share) * (means[part].mean() - means[part])
+    return means
+
+# %% ../../nbs/method/objectives/08_out_of_bag.ipynb #6959571e
 def residuals_and_margins(
     votes: Votes, rows: slice, unit: float
 ) -> tuple[Array, Array]:
@@ -34,11 +58,32 @@ def residuals_and_margins(
     return residuals, margins.reshape(ballots.shape[:2])
 
 
-def known_means(sums: Array, counts: Array) -> Array:
-    """Divide sums by counts. Where there is no count, use the mean of the rest."""
-    return np.where(counts > 0, sums, sums.sum()) / np.where(
-        counts > 0, counts, counts.sum()
-    )
+def pair_sums(votes: Votes, unseen: Array, unit: float) -> tuple[Array, Array]:
+    """Add up, for each pair on the even and on the odd rows, what the objectives need.
+
+    The sums are of weight, residual products, difficulty and margin products. Also
+    return the sum of each member's margins.
+    """
+    n_members = votes.n_members
+    sums, totals = np.zeros((4, 2, n_members, n_members)), np.zeros(n_members)
+    for rows in votes.blocks():
+        residuals, margins = residuals_and_margins(votes, rows, unit)
+        shares = unseen[rows] / unseen[rows].sum(axis=1, keepdims=True).clip(min=1)
+        hardness = np.linalg.norm(np.einsum("rm,rmk->rk", shares, residuals), axis=1)
+        roots = unseen[rows] * np.sqrt(votes.row_weights[rows, None])
+        totals += (margins * roots**2).sum(axis=0)
+        factors = [
+            1,
+            residuals.transpose(0, 2, 1),
+            hardness[:, None, None],
+            margins[:, None],
+        ]
+        for place, factor in enumerate(factors):
+            terms = factor * roots[:, None]
+            for half in range(2):
+                flat = terms[(rows.start + half) % 2 :: 2].reshape(-1, n_members)
+                sums[place, half] += flat.T @ flat
+    return sums, totals
 
 
 @kernel
@@ -67,31 +112,22 @@ class OutOfBag(Scorer):
     """Training rows, with a (rows, members) mask of those each member never saw."""
 
     def __init__(self, votes: Votes, unseen: Array) -> None:
-        n_members = votes.n_members
         remedy = "Use fewer members, or validation rows."
-        check_memory(80 * n_members**2, "The out-of-bag estimate", remedy)
+        check_memory(160 * votes.n_members**2, "The out-of-bag estimate", remedy)
         unit = margin_unit(votes) if votes.kind == "values" else 1.0
-        counts, errors, squares = np.zeros((3, n_members, n_members))
-        totals = np.zeros(n_members)
-        for rows in votes.blocks():
-            residuals, margins = residuals_and_margins(votes, rows, unit)
-            roots = unseen[rows] * np.sqrt(votes.row_weights[rows, None])
-            residuals = (residuals * roots[:, :, None]).transpose(0, 2, 1)
-            residuals, margins = residuals.reshape(-1, n_members), margins * roots
-            counts += roots.T @ roots
-            errors += residuals.T @ residuals
-            squares += margins.T @ margins
-            totals += (margins * roots).sum(axis=0)
+        (counts, errors, difficulty, squares), totals = pair_sums(votes, unseen, unit)
         if not counts.any():
             raise ValueError(
                 "oob=True needs rows that some member did not train on, and there "
                 f"are none with n_samples={votes.n_rows}."
             )
+        errors -= (difficulty - counts * difficulty.sum() / counts.sum()) / 2
         errors /= 2 if votes.n_classes == 2 else 1
+        weights = counts.sum(axis=0)
         self.pairs = np.dstack(
-            [known_means(errors, counts), known_means(squares, counts)]
+            [shrink(errors, counts), known_means(squares.sum(axis=0), weights)]
         )
-        self.means = known_means(totals, counts.diagonal())
+        self.means = known_means(totals, weights.diagonal())
         self.count = float(votes.row_weights.sum())
         self.n_bytes, self.error_unit = self.pairs.nbytes, unit**2
 
