@@ -37,7 +37,7 @@ readme: .venv/has-dev
 
 docs: quarto .venv/has-dev
 	rm -rf _proc
-	$(BIN)/nbdev-proc-nbs
+	PYTHONPATH=. $(BIN)/nbdev-proc-nbs
 	cd _proc && quarto render --quiet
 	rm -rf _docs && mv _proc/_docs _docs
 	@echo "Built. To read it, with search: python3 -m http.server -d _docs"

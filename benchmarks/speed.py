@@ -27,7 +27,13 @@ from mdep.models.trainer import bagged_trees
 from mdep.support.checks import Array
 
 STEPS = {
-    "score": ["score_hard_votes", "sum_panel", "finish_leads", "list_members"],
+    "score": [
+        "sum_hard_votes",
+        "finish_hard_votes",
+        "sum_panel",
+        "finish_leads",
+        "list_members",
+    ],
     "survive": ["select_survivors"],
     "breed": ["breed"],
 }

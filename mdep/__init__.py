@@ -8,7 +8,7 @@ __all__ = ['prune', 'report', 'member_predictions', 'select', 'subset', 'Selecti
            'DHCEP', 'TopK', 'BestIndividual', 'KeepAll', 'Method', 'compare', 'Comparison', 'reproduce', 'load_results',
            'plot_margins', 'plot_fronts', 'plot_ablation', 'plot_critical_difference']
 
-# %% ../nbs/method/api.ipynb #8dc03bfc
+# %% ../nbs/method/api.ipynb #f771943d
 from importlib import metadata as _metadata
 
 from .methods.base import Method
@@ -31,7 +31,7 @@ from .study.reporting import report
 from .study.reproduction import reproduce
 from .study.store import load_results
 
-# %% ../nbs/method/api.ipynb #f771943d
+# %% ../nbs/method/api.ipynb #b9ddf34c
 __version__ = _metadata.version("mdep")
 
 _all_ = [

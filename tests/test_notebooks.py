@@ -57,6 +57,13 @@ def test_it_runs(name, processes):
     assert process.exitcode == 0
 
 
+def test_a_title_cell_holds_no_prose():
+    """nbdev would leave it out of the page."""
+    for name in NOTEBOOKS:
+        title = json.loads((FOLDER / name).read_text(encoding="utf-8"))["cells"][0]
+        assert re.fullmatch(r"# .*\n\n> .*", "".join(title["source"])), name
+
+
 def test_no_notebook_stores_a_warning_or_a_local_path():
     assert len(NOTEBOOKS) > 50
     for name in NOTEBOOKS:

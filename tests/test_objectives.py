@@ -1,5 +1,7 @@
 """The compiled scorers against the plain formulas and scikit-learn's metrics."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -7,7 +9,7 @@ from sklearn import metrics
 from mdep.methods.problem import make_problem
 from mdep.objectives import extensions, formulas
 from mdep.objectives.scorer import Scorer
-from mdep.objectives.scoring import make_scorer
+from mdep.objectives.scoring import ThreadedScorer, make_scorer
 from mdep.support.bits import flips_of, pack, unpack
 from mdep.support.examples import simulated_pool, simulated_probabilities
 from mdep.votes.pool import make_votes
@@ -78,7 +80,11 @@ def test_votes_that_span_several_blocks(given):
     assert len(list(votes.blocks())) > 1
     masks = random_masks(votes.n_members, 0, count=4)
     expected = [plain(votes, mask) for mask in masks]
-    np.testing.assert_allclose(make_scorer(votes).score(pack(masks)), expected)
+    scorer = make_scorer(votes)
+    np.testing.assert_allclose(scorer.score(pack(masks)), expected)
+    with ThreadPoolExecutor(2) as helpers:
+        threaded = ThreadedScorer(scorer, helpers, 3).score(pack(masks))
+    assert np.array_equal(threaded, scorer.score(pack(masks)))
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -59,7 +59,7 @@ def test_comparisons():
 
 def test_ablation_and_ranks():
     ax = mdep.plot_ablation(RESULTS, {"a against b": ("a", "b")})
-    assert list(ax.containers[0].lines[0].get_xdata()) == pytest.approx([-0.22] * 3)
+    assert list(ax.containers[0].lines[0].get_xdata()) == pytest.approx([-0.22] * 4)
     labels = [
         text.get_text().strip() for text in mdep.plot_critical_difference(RESULTS).texts
     ]

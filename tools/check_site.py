@@ -47,7 +47,8 @@ class QuietHandler(SimpleHTTPRequestHandler):
 def link_works(link: str, home: str) -> bool:
     """Say whether a link leads to a file of the site, and to an anchor in it."""
     address, anchor = urldefrag(link)
-    path = SITE / (unquote(address.removeprefix(home)) or "index.html")
+    path = SITE / unquote(address.removeprefix(home))
+    path = path / "index.html" if path.is_dir() else path
     if not address.startswith(home) or not path.is_file():
         return False
     return not anchor or f'id="{unquote(anchor)}"' in path.read_text(encoding="utf-8")
@@ -106,11 +107,16 @@ def check(page: Page, home: str, names: list[str]) -> list[str]:
 
 
 def main() -> None:
-    names = [
-        path.relative_to(ROOT / "nbs").with_suffix(".html").as_posix()
-        for path in sorted(ROOT.glob("nbs/**/*.ipynb"))
+    names = [path.relative_to(SITE).as_posix() for path in sorted(SITE.rglob("*.html"))]
+    notebooks = [
+        path
+        for path in ROOT.glob("nbs/**/*.ipynb")
         if ".ipynb_checkpoints" not in path.parts
     ]
+    if len(names) != len(notebooks):
+        raise SystemExit(
+            f"{len(notebooks)} notebooks have {len(names)} pages. Run make docs."
+        )
     program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
         raise SystemExit(f"Put one of {BROWSERS} on PATH.")
