@@ -117,6 +117,7 @@ def test_it_takes_text_columns_nan_sparse_rows_and_documents():
         .assign(colour=np.where(X[:, 0] > 0, "red", "blue"))
     )
     table.iloc[::9, 1] = np.nan
+    counts = table.drop(columns="colour").assign(f1=table["f1"].round().astype("Int64"))
     encoder = make_column_transformer(
         (OneHotEncoder(), ["colour"]), remainder="passthrough"
     )
@@ -124,6 +125,7 @@ def test_it_takes_text_columns_nan_sparse_rows_and_documents():
     for pool, rows in [
         ([make_pipeline(encoder, tree) for tree in TREES], table),
         (make_pipeline(encoder, MODELS["forest"]), table),
+        (TREES, counts),
         (MODELS["forest"], sparse.csr_matrix(X)),
         (
             [

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_regression
 from sklearn.ensemble import (
@@ -130,6 +131,7 @@ def test_a_pruned_list_votes_as_the_whole_list_did():
             mdep.PrunedClassifier(FrozenEstimator(RandomForestClassifier())),
             "not fitted",
         ),
+        (mdep.PrunedClassifier([("a", LogisticRegression())]), "holds a tuple"),
         (mdep.CEPCVClassifier(n_neighbors=0), "n_neighbors"),
         (mdep.CEPCVClassifier(n_neighbors="many"), "n_neighbors"),
         (mdep.CEPCVClassifier(min_correct=8), "min_correct"),
@@ -140,3 +142,12 @@ def test_a_pruned_list_votes_as_the_whole_list_did():
 def test_bad_parameters_are_named(model, message):
     with pytest.raises((TypeError, ValueError), match=message):
         model.fit(X, Y)
+
+
+def test_weights_follow_metadata_routing():
+    with config_context(enable_metadata_routing=True):
+        forest = RandomForestClassifier(5, bootstrap=False).set_fit_request(
+            sample_weight=True
+        )
+        model = mdep.PrunedClassifier(make_pipeline(forest), QUICK, random_state=0)
+        assert model.fit(X, Y, sample_weight=Y).predict(X).all()

@@ -245,7 +245,9 @@ def test_a_list_comes_back_as_a_list(extra):
 def test_validation_rows_may_lack_or_add_a_class(name):
     model, _ = fitted(name)
     y = np.where(LABELS[HELD] == "oak", "ash", LABELS[HELD])
-    pruner = mdep.PrunedClassifier(FrozenEstimator(model), mdep.TopK(5)).fit(X[HELD], y)
+    pruner = mdep.PrunedClassifier(FrozenEstimator(model), mdep.TopK(5))
+    with pytest.warns(UserWarning, match="coded differently.*'oak'.*'ash'"):
+        pruner.fit(X[HELD], y)
     assert pruner.selection_.front["error"][0] == pytest.approx(
         1 - pruner.score(X[HELD], y), abs=0.03
     )
@@ -406,3 +408,26 @@ def test_warm_started_bagging_keeps_no_false_record_of_its_draws():
         small, "estimators_samples_"
     )
     assert mdep.subset(small, [1]).n_estimators == 1
+
+
+def test_training_rows_warn_among_others_and_in_every_tool():
+    model = clone(MODELS["forest"]).fit(X[:160], LABELS[:160])
+    for call in [
+        lambda: mdep.prune(model, X[:350], LABELS[:350], **QUICK),
+        lambda: mdep.report(model, model, X[:160], LABELS[:160]),
+        lambda: mdep.CEPCVClassifier(FrozenEstimator(model)).fit(X[:160], LABELS[:160]),
+    ]:
+        with pytest.warns(UserWarning, match="trained on"):
+            call()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_new_rows_of_few_distinct_values_do_not_warn(seed):
+    bits = np.random.default_rng(seed).integers(2, size=(150, 5))
+    model = clone(MODELS["forest"]).fit(bits[:50, :4], bits[:50, 4])
+    assert len(mdep.prune(model, bits[50:, :4], bits[50:, 4], "top_k")) == 10
+
+
+def test_a_voter_dropped_after_fitting_is_refused():
+    with pytest.raises(ValueError, match="changed after"):
+        mdep.subset(fitted("hard voting")[0].set_params(tree="drop"), [0])

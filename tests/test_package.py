@@ -125,15 +125,20 @@ def test_the_bar_shows_only_when_a_search_is_long(method, monkeypatch, capsys):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs interval timers")
-def test_an_interrupt_ends_an_endless_search():
-    pool = simulated_pool(20_000, 40, 3)
-    mdep.select(*pool, mdep.MDEP(n_generations=2))
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("scoring", [None, "roc_auc"])
+def test_an_interrupt_at_any_moment_ends_an_endless_search(n_classes, scoring):
+    pool, endless = simulated_pool(100, 40, n_classes), mdep.MDEP(n_generations=10**9)
+    mdep.select(*pool, mdep.MDEP(n_generations=2), scoring=scoring)
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
-        signal.setitimer(signal.ITIMER_REAL, 0.5)
-        with pytest.raises(KeyboardInterrupt):
-            mdep.select(*pool, mdep.MDEP(n_generations=10**9), n_jobs=2)
+        for attempt in range(40):
+            with pytest.raises(KeyboardInterrupt):
+                # It repeats, in case one lands in a finaliser that swallows it.
+                signal.setitimer(signal.ITIMER_REAL, 0.01 + attempt / 10_000, 5)
+                mdep.select(*pool, endless, scoring=scoring)
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
 
 

@@ -80,3 +80,17 @@ def test_ablation_and_ranks():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_weights_are_matched_by_name():
+    table, weights = (
+        pd.DataFrame(PREDICTIONS[:, :3], columns=list("abc")),
+        {"c": 9, "b": 1, "a": 0},
+    )
+    selection = mdep.select(table, Y, "all", member_weights=weights)
+    ax = mdep.plot_fronts(
+        table, Y, {"all": selection}, member_weights=pd.Series(weights)
+    )
+    assert ax.lines[0].get_ydata()[0] == pytest.approx(np.mean(table["c"] != Y))
+    with pytest.raises(ValueError, match="has no vote"):
+        mdep.plot_margins(table, Y, {"idle": [0]}, member_weights=weights)

@@ -150,3 +150,77 @@ def test_the_stored_results_are_whole_and_small():
     assert sum(len(content) for content in contents(STORED).values()) < 2_000_000
     spambase = runs[(runs["task"] == "spambase") & (runs["split"] < 10)]
     assert spambase["error"].mean() <= 0.075 and spambase["size"].mean() <= 20
+
+
+# From another implementation, on other splits: test error less Bagging's, in
+# thousandths, and size. Both trials have noise, hence the square root of 2 below.
+INDEPENDENT = {
+    "RE": [
+        (2, 10.5),
+        (-12, 9.8),
+        (-8, 7.4),
+        (-5, 8.4),
+        (-6, 13.9),
+        (-15, 13.1),
+        (-8, 2.9),
+    ],
+    "Kappa": [(27, 24.3), (-9, 15.8), None, (-6, 5.9), None, (-8, 17.5), (-10, 3.4)],
+    "CP": [
+        (3, 8.9),
+        (-15, 8.3),
+        (-12, 9.5),
+        (-5, 7.7),
+        (-8, 14.6),
+        (-4, 13.1),
+        (-11, 2.7),
+    ],
+    "MD weak": [
+        (20, 9.1),
+        (-2, 11.6),
+        (1, 13.4),
+        (-1, 16.1),
+        (-3, 20.6),
+        (12, 15.8),
+        (-5, 3.3),
+    ],
+    "MD strong": [
+        (-3, 9.4),
+        (-21, 8.8),
+        (-17, 7.4),
+        (-7, 8.9),
+        (-7, 10.8),
+        (-22, 12.8),
+        (-11, 4.9),
+    ],
+    "DREP": [
+        (13, 9.0),
+        (-7, 9.5),
+        (-3, 6.8),
+        (-4, 5.4),
+        (-6, 13.1),
+        (8, 10.0),
+        (-11, 2.5),
+    ],
+}
+
+
+@pytest.mark.parametrize("method", INDEPENDENT)
+def test_the_orderings_are_near_an_independent_trial(method):
+    tasks = [
+        "breast-cancer",
+        "heart-statlog",
+        "ionosphere",
+        "letter-AH",
+        "letter-OQ",
+        "sonar",
+        "vehicle-b-v",
+    ]
+    runs = mdep.load_results(STORED).set_index(["task", "method"]).sort_index()
+    for task, expected in zip(tasks, INDEPENDENT[method], strict=True):
+        if expected:
+            ours = runs.loc[task, method]
+            gap = ours["error"].mean() - runs.loc[task, "Bagging"]["error"].mean()
+            assert gap == pytest.approx(expected[0] / 1000, abs=0.03)
+            assert ours["size"].mean() == pytest.approx(
+                expected[1], abs=3 * ours["size"].sem() * 2**0.5
+            )

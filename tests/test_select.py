@@ -240,3 +240,29 @@ def test_a_job_that_cannot_fit_is_refused_with_its_size(options):
     predictions = np.broadcast_to(np.int8(1), (10**6, 10**7))
     with pytest.raises(MemoryError, match=r"would need [\d,.]+ GB"):
         mdep.select(predictions, np.ones(10**6), **options)
+
+
+def test_labels_that_only_partly_overlap_warn():
+    with pytest.warns(UserWarning, match=r"\{0, 1\}.*\{-1, 1\}") as caught:
+        choose(PREDICTIONS, 2 * Y - 1)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_ea_keeps_the_cheap_twin(seed):
+    selection = mdep.select(
+        np.column_stack([Y, Y]),
+        Y,
+        mdep.EA(n_evaluations=500),
+        costs=[100, 1],
+        max_cost=150,
+        random_state=seed,
+    )
+    assert selection.indices.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("max_size", "size"), [(None, 10), (13, 13), (14, 14), (99, 14)]
+)
+def test_top_k_follows_max_size(max_size, size):
+    assert len(mdep.select(PREDICTIONS, Y, "top_k", max_size=max_size).indices) == size

@@ -8,10 +8,11 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer
+from sklearn.pipeline import make_pipeline
 
 import mdep
 from mdep.study import comparison
-from mdep.study.reporting import row_scores
+from mdep.study.reporting import row_scores, verdict
 from mdep.study.statistics import critical_difference, paired_test
 from mdep.support.examples import simulated_pool
 from tests.test_models import HELD, X, fitted
@@ -148,3 +149,20 @@ def test_compare_scores_on_rows_that_no_method_saw(monkeypatch):
 def test_compare_names_bad_arguments(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         mdep.compare(*simulated_pool(40, 5), **options)
+
+
+def test_report_declares_no_winner_on_a_few_rows():
+    truth = np.array([0] * 200 + [1] * 5)
+    gaps = np.linspace(0.1, 0.2, 205)
+    assert verdict(gaps, "accuracy", truth) == "pruned is better"
+    assert verdict(gaps, "roc_auc", truth) == "too few rows to tell"
+    assert verdict(-1.0 * truth, "accuracy", truth) == "too few rows to tell"
+
+
+def test_report_takes_a_pipeline_that_ends_in_a_pruner():
+    model, y = fitted("forest")
+    pipeline = make_pipeline("passthrough", mdep.PrunedClassifier(model, mdep.TopK(3)))
+    with pytest.raises(ValueError, match="not fitted"):
+        mdep.report(model, pipeline, X[HELD], y[HELD])
+    table = mdep.report(model, pipeline.fit(X[:250], y[:250]), X[HELD], y[HELD])
+    assert table.loc["pruned", "score"] == pipeline.score(X[HELD], y[HELD])

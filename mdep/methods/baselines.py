@@ -30,7 +30,7 @@ class TopK(Method):
     Parameters
     ----------
     k : int or None
-        How many. None is `max_size` if that is less than the pool, and otherwise 10.
+        How many, as far as the budget allows. None is `max_size`, or else 10.
     """
 
     _trades_error_for_size = False
@@ -40,7 +40,7 @@ class TopK(Method):
 
     def search(self, problem: Problem) -> Array:
         """Return the one subset."""
-        count = problem.max_size if problem.max_size < problem.n_members else 10
+        count = problem.max_size if problem.has_max_size else 10
         if self.k is not None:
             count = check_integer("k", self.k, 1)
         return best_members(problem, min(count, problem.max_size))

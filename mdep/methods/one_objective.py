@@ -74,4 +74,6 @@ class EA(Method):
             )
             values[size:] = problem.scorer.score(subsets[size:])
             keep_best(subsets, values, values[:, 0].copy(), errors)
-        return unpack(subsets[[values[:size, 0].argmin()]], problem.n_members)
+        errors, _, costs = problem.score(subsets[:size]).T
+        best = np.lexsort([costs * problem.has_costs, errors])[:1]
+        return unpack(subsets[best], problem.n_members)

@@ -42,6 +42,7 @@ class Problem:
     scorer: Scorer
     scoring: str
     max_size: int
+    has_max_size: bool
     costs: Array
     has_costs: bool
     max_cost: float
@@ -157,6 +158,7 @@ def make_problem(
         scorer=scorer,
         scoring=name,
         max_size=min(cap, n_members),
+        has_max_size=max_size is not None,
         costs=amounts,
         has_costs=costs is not None,
         max_cost=limit,

@@ -5,7 +5,6 @@
 # %% ../../nbs/method/models/09_cepcv.ipynb #827de2b6
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -20,6 +19,7 @@ from .distance import as_table, fit_space
 from .kinds import adapt, transform
 from .members import encode_target, open_model, predict_members
 from .trainer import Trainer
+from .training_rows import warn_of_training_rows
 from ..objectives.extensions import row_errors
 from mdep.support.checks import (
     Array,
@@ -29,6 +29,7 @@ from mdep.support.checks import (
     check_integer,
     count_jobs,
     make_generator,
+    warn,
 )
 from ..votes.labels import row_blocks
 
@@ -118,6 +119,7 @@ class CEPCVClassifier(ClassifierMixin, Trainer):
     Attributes
     ----------
     estimator_ : the whole fitted pool
+        A frozen pool is not copied, so do not refit it afterwards.
     n_neighbors_, min_correct_ : the values in use
     """
 
@@ -170,6 +172,7 @@ class CEPCVClassifier(ClassifierMixin, Trainer):
         pool, X_judged, y_judged, _ = self._train_pool(X, y, None, generator)
         adapter, rows = open_model(pool, X_judged)
         truth = encode_target(adapter, y_judged, count_rows(rows))[0]
+        warn_of_training_rows(adapter, rows, y_judged)
         labels, table = (
             predict_members(adapter, rows, "labels"),
             as_table(adapter, rows),
@@ -177,7 +180,7 @@ class CEPCVClassifier(ClassifierMixin, Trainer):
         self._space = fit_space(table, self.standardize)
         self.estimator_, self.classes_ = pool, np.asarray(adapter.classes)
         self._remember_features(X)
-        self._capacity = self.window_size or max(10_000, len(truth))
+        self._capacity = max(10_000, len(truth))
         self._keep(self._space.transform(table), labels, truth)
         if isinstance(self.n_neighbors, str):
             rule = tune(
@@ -187,17 +190,15 @@ class CEPCVClassifier(ClassifierMixin, Trainer):
             rule = self.n_neighbors, self.min_correct or self.n_neighbors
         self.n_neighbors_, self.min_correct_ = rule
         if self.n_neighbors_ > len(self._truth):
-            warnings.warn(
+            warn(
                 f"n_neighbors={self.n_neighbors_} is more than the {len(self._truth)} "
-                "validation rows, so all of them are neighbours.",
-                UserWarning,
-                stacklevel=2,
+                "validation rows, so all of them are neighbours."
             )
         return self
 
     def _keep(self, points: Any, labels: Array, truth: Array) -> None:
         """Make the latest of these rows the window."""
-        latest = slice(-self._capacity, None)
+        latest = slice(-(self.window_size or self._capacity), None)
         self._points = points[latest].copy()
         self._labels, self._truth = labels[latest].copy(), truth[latest].copy()
         self._index = NearestNeighbors(n_jobs=self.n_jobs).fit(self._points)
@@ -205,13 +206,15 @@ class CEPCVClassifier(ClassifierMixin, Trainer):
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Add validation rows to the window, dropping the oldest. Nothing is retrained.
 
-        On an unfitted estimator this is `fit`. The classes are the pool's; if
-        `classes` is given, `y` is checked against it.
+        On an unfitted estimator this is `fit`. The scale of the features and any tuning
+        stay as `fit` left them, so start with a fair number of rows. The classes are
+        the pool's; if `classes` is given, `y` is checked against it.
         """
         if classes is not None and not np.isin(y, classes).all():
             raise ValueError(f"y has labels that are not in classes={classes!r}.")
         if not hasattr(self, "estimator_"):
             return self.fit(X, y)
+        self._check_parameters()
         self._check_query(X)
         X, y = self._check_rows(X, y)
         adapter, rows = open_model(self.estimator_, X)

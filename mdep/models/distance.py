@@ -32,7 +32,10 @@ def as_table(adapter: Adapter, X: Any) -> Any:
         raise ValueError(
             f"X must be a table, to measure distance in; got shape {X.shape}."
         )
-    return X if sparse.issparse(X) else np.asarray(X)
+    if sparse.issparse(X):
+        return X
+    table = np.asarray(X)
+    return np.where(pd.isna(table), np.nan, table) if table.dtype == object else table
 
 
 def fit_space(table: Any, standardize: bool) -> Pipeline:

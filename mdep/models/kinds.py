@@ -98,6 +98,10 @@ class Voting(Adapter):
         self.places = np.flatnonzero(
             [member != "drop" for _, member in model.estimators]
         )
+        if len(self.places) != len(self.members):
+            raise ValueError(
+                "The Voting model's estimators changed after it was fitted."
+            )
         self.names = [model.estimators[place][0] for place in self.places]
         if model.weights is not None:
             self.weights = [model.weights[place] for place in self.places]

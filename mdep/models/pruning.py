@@ -13,9 +13,10 @@ from ..methods.base import Method
 from .kinds import unfreeze
 from .members import count_nodes, model_votes, open_model, subset
 from .training_rows import out_of_bag_rows, warn_of_training_rows
-from ..selection.choosing import by_name, select_from
+from ..selection.choosing import select_from
 from ..selection.result import Selection
-from ..support.checks import Seed, check_flag
+from ..support.checks import Seed, check_choice, check_flag
+from ..votes.pool import by_name
 
 # %% auto #0
 __all__ = ['select_members', 'prune']
@@ -34,7 +35,8 @@ def select_members(
     """Choose among a model's members. Other `options` go to `select_from`."""
     oob = check_flag("oob", oob)
     adapter, X = open_model(model, X)
-    if isinstance(costs, str) and costs == "nodes":
+    if isinstance(costs, str):
+        check_choice("costs, if not numbers,", costs, ["nodes"])
         costs = [count_nodes(member) for member in adapter.members]
     votes, unseen = model_votes(adapter, X, y).weighted(sample_weight), None
     if oob:
@@ -42,7 +44,7 @@ def select_members(
         slack = 0.02 if isinstance(unfreeze(model), Pipeline) else 0.0
         unseen = out_of_bag_rows(adapter, X, votes, slack)
     else:
-        warn_of_training_rows(adapter, X, votes)
+        warn_of_training_rows(adapter, X, y)
     costs = by_name("costs", costs, adapter.names)
     return select_from(
         votes, names=adapter.names, costs=costs, unseen=unseen, **options
@@ -74,11 +76,13 @@ def prune(
         A random forest, extra trees, Bagging or Voting model, or AdaBoostClassifier;
         a Pipeline that ends in one; or a list of fitted models.
     X, y : validation rows
-        Rows that the model did not train on, in any form that it takes.
+        Rows that the model did not train on, in any form that it takes. A forest's
+        whole training set draws a warning, but a part of it passes unnoticed.
     oob : bool
         Pass the training rows instead, and judge members on those that they did not
         draw. The error is then an estimate of the Brier score, or of the squared
         error. It favours large subsets, so set `max_size` or `tolerance` too.
+        Trees can verify the rows; for other members, only their number is checked.
     costs : array, "nodes" or None
         A positive number per member, or the number of nodes in its trees.
 

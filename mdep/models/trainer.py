@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.frozen import FrozenEstimator
@@ -65,7 +66,7 @@ def train(
         if name.rpartition("__")[2] == "random_state" and value is None:
             model.set_params(**{name: int(generator.integers(2**31))})
     route, step = "sample_weight", model
-    while isinstance(step, Pipeline):
+    while isinstance(step, Pipeline) and not get_config()["enable_metadata_routing"]:
         name, step = step.steps[-1]
         route = route.removesuffix("sample_weight") + f"{name}__sample_weight"
     return model.fit(X, y, **({} if weights is None else {route: weights}))
@@ -117,9 +118,11 @@ class Trainer(BaseEstimator):
         adapter_type(pool, "estimator")
         last = last_step(pool)
         for model in last if isinstance(last, list | tuple) else [last]:
-            if is_classifier(model) != is_classifier(self):
+            if not hasattr(model, "__sklearn_tags__") or is_classifier(
+                model
+            ) != is_classifier(self):
                 raise ValueError(
-                    f"estimator is a {type(model).__name__}, which is the wrong kind "
+                    f"estimator holds a {type(model).__name__}, the wrong kind "
                     f"of model for {type(self).__name__}."
                 )
         if weights is not None:
@@ -152,7 +155,11 @@ class Trainer(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags, pool = super().__sklearn_tags__(), unfreeze(self._pool())
         models = pool if isinstance(pool, list | tuple) else [pool]
-        accepted = [get_tags(model).input_tags for model in models]
+        accepted = [
+            get_tags(model).input_tags
+            for model in models
+            if hasattr(model, "__sklearn_tags__")
+        ]
         tags.input_tags.sparse = all(inputs.sparse for inputs in accepted)
         tags.input_tags.allow_nan = all(inputs.allow_nan for inputs in accepted)
         return tags

@@ -5,18 +5,18 @@
 # %% ../../nbs/method/models/04_training_rows.ipynb #96ce62a3
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
 
-from .adapter import Adapter, take_rows
-from ..support.checks import Array
+from .adapter import Adapter, count_rows, take_rows
+from .members import encode_target, model_votes
+from ..support.checks import Array, warn
 from ..votes.pool import Votes
 
 # %% auto #0
 __all__ = ['N_WITNESSES', 'leaf_shortfall', 'target_shortfall', 'mismatch', 'unseen_mask', 'out_of_bag_rows',
-           'fills_small_leaves', 'favours_drawn_rows', 'warn_of_training_rows']
+           'fills_small_leaves', 'favours_drawn_rows', 'are_training_rows', 'warn_of_training_rows']
 
 # %% ../../nbs/method/models/04_training_rows.ipynb #2e5f7ad4
 N_WITNESSES = 10
@@ -88,21 +88,23 @@ def out_of_bag_rows(adapter: Adapter, X: Any, votes: Votes, slack: float) -> Arr
         raise ValueError(f"{rule}: it saw {n_rows} rows, and X has {votes.n_rows}.")
     if (mismatch(adapter, X, votes.truth, draws) or 0) > slack:
         raise ValueError(
-            f"{rule}, but the leaves of its trees do not match these rows."
+            f"{rule}, but the leaves of its trees do not match these rows. "
+            "A Pipeline step whose transform differs from its fit_transform, such as "
+            "TargetEncoder, has this effect too, and rules out oob=True."
         )
     return unseen_mask(n_rows, draws)
 
 # %% ../../nbs/method/models/04_training_rows.ipynb #5326392d
-def fills_small_leaves(adapter: Adapter, X: Any) -> bool:
-    """Say whether X fills every leaf of some trees, among them many tiny ones."""
+def fills_small_leaves(adapter: Adapter, X: Any, least_tiny: float) -> bool:
+    """Say whether X fills every leaf of some trees, and one has many tiny ones."""
     n_tiny = 0
     for index, tree in enumerate(adapter.members[:N_WITNESSES]):
         if not hasattr(tree, "tree_"):
             return False
         if leaf_shortfall(tree, tree.apply(adapter.columns_for(index, X))):
             return False
-        n_tiny += int(np.sum(tree.tree_.n_node_samples <= 2))
-    return n_tiny >= 50
+        n_tiny = max(n_tiny, int(np.sum(tree.tree_.n_node_samples <= 2)))
+    return n_tiny >= least_tiny
 
 
 def favours_drawn_rows(votes: Votes, unseen: Array) -> bool:
@@ -119,20 +121,26 @@ def favours_drawn_rows(votes: Votes, unseen: Array) -> bool:
     )
 
 
-def warn_of_training_rows(adapter: Adapter, X: Any, votes: Votes) -> None:
-    """Warn if the validation rows seem to be the training rows."""
-    n_rows, draws = adapter.samples() or (0, [])
-    is_suspect = n_rows <= votes.n_rows <= 2 * n_rows and fills_small_leaves(adapter, X)
-    if n_rows == votes.n_rows and not is_suspect:
-        distance = mismatch(adapter, X, votes.truth, draws)
-        is_suspect = distance == 0 or (
-            distance is None and favours_drawn_rows(votes, unseen_mask(n_rows, draws))
-        )
-    if is_suspect:
-        warnings.warn(
+def are_training_rows(adapter: Adapter, X: Any, y: Any) -> bool:
+    """Say whether these rows seem to include all of the training rows."""
+    (n_trained, draws), n_rows = adapter.samples() or (0, []), count_rows(X)
+    if not 0 < n_trained <= n_rows:
+        return False
+    if fills_small_leaves(adapter, X, least_tiny=12 * n_rows / n_trained):
+        return True
+    if n_trained < n_rows:
+        return False
+    distance = mismatch(adapter, X, encode_target(adapter, y, n_rows)[0], draws)
+    if distance is not None:
+        return distance == 0
+    return favours_drawn_rows(model_votes(adapter, X, y), unseen_mask(n_rows, draws))
+
+
+def warn_of_training_rows(adapter: Adapter, X: Any, y: Any) -> None:
+    """Warn if rows that should be new are not."""
+    if are_training_rows(adapter, X, y):
+        warn(
             "X seems to hold the rows that the model trained on, where every member "
-            "looks better than it is. Pass other rows, or use oob=True on a model "
-            "fitted with bootstrap=True.",
-            UserWarning,
-            stacklevel=4,
+            "looks better than it is. Pass other rows. To prune with these, use "
+            "oob=True on a model fitted with bootstrap=True."
         )

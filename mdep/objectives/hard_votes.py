@@ -11,7 +11,13 @@ import numpy as np
 
 from .formulas import ratio_from_sums
 from .scorer import Scorer, Spread
-from ..support.bits import flip_member, has_member, list_members, size_of
+from mdep.support.bits import (
+    flip_member,
+    has_member,
+    list_members,
+    size_of,
+    subset_sizes,
+)
 from ..support.checks import Array
 from ..support.jit import helper, kernel
 from mdep.support.lanes import (
@@ -123,7 +129,7 @@ def compare_counts(planes: Array, n_planes: int, number: int) -> tuple[Any, Any]
 @kernel
 def sum_hard_votes(table: Array, subsets: Array) -> Array:
     """Return each subset's half-mistakes, and its sums of W and of W squared."""
-    members, sizes = list_members(subsets, table.shape[1] - 1)
+    members, sizes = list_members(subsets, table.shape[1] - 1), subset_sizes(subsets)
     planes = np.empty(8 * 64, np.uint64)
     sums = np.zeros((len(sizes), 3), np.float64)
     block = max(CACHE_BYTES // (64 * table.shape[1]), 1)
@@ -190,8 +196,8 @@ def find_brink(planes: Array, size: int, change: int) -> tuple[int, Any]:
 @kernel
 def flip_hard_votes(table: Array, n_rows: int, base: Array, flips: Array) -> Array:
     """Return the error of the subset `base[0]` after each single flip."""
-    members, sizes = list_members(base, table.shape[1] - 1)
-    size, planes = sizes[0], np.empty(8 * 64, np.uint64)
+    members = list_members(base, table.shape[1] - 1)
+    size, planes = size_of(base, 0), np.empty(8 * 64, np.uint64)
     worth = 1 if size % 2 else 2  # a turned row becomes a tie, or changes sides
     errors = np.zeros(len(flips), np.float64)
     for line in range(len(table)):

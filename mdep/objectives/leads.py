@@ -12,7 +12,13 @@ import numpy as np
 from .extensions import TIE
 from .formulas import ratio_from_sums
 from .scorer import Scorer, rounded
-from ..support.bits import flips_of, list_members, subset_totals, unpack
+from mdep.support.bits import (
+    flips_of,
+    list_members,
+    subset_sizes,
+    subset_totals,
+    unpack,
+)
 from ..support.checks import Array, check_memory
 from ..support.jit import helper, kernel, summing_helper
 from ..support.lanes import CACHE_BYTES, LINE_BYTES, add_line, empty_table
@@ -200,7 +206,7 @@ class Leads(Scorer):
         self.counts = settled, count, error_weights.sum()
 
     def score(self, subsets: Array) -> Array:
-        members, sizes = list_members(subsets, 0)
+        members, sizes = list_members(subsets, 0), subset_sizes(subsets)
         scales = subset_totals(subsets, self.member_weights)
         sums = np.zeros((len(subsets), 3))
         for panel in self.panels:

@@ -12,7 +12,7 @@ import numpy as np
 
 from .leads import Leads
 from .scorer import Scorer, rounded
-from ..support.bits import list_members, subset_totals
+from ..support.bits import list_members, subset_sizes, subset_totals
 from ..support.checks import Array, check_memory
 from ..support.jit import kernel
 from ..support.lanes import add_line, make_table
@@ -113,7 +113,7 @@ class ProbabilityLoss(Scorer):
 
     def score(self, subsets: Array) -> Array:
         votes, values = self.votes, self.margins.score(subsets)
-        members, sizes = list_members(subsets, 0)
+        members, sizes = list_members(subsets, 0), subset_sizes(subsets)
         scales = subset_totals(subsets, votes.member_weights)
         for batch in row_blocks(len(subsets), votes.n_rows * votes.n_classes, 2**16):
             parts = [

@@ -10,7 +10,7 @@ import numpy as np
 from .extensions import class_margins, margin_unit
 from .formulas import ratio_from_sums
 from .scorer import Scorer, rounded
-from ..support.bits import list_members
+from ..support.bits import list_members, subset_sizes
 from ..support.checks import Array, check_memory
 from ..support.jit import kernel
 from ..votes.pool import Votes
@@ -132,6 +132,5 @@ class OutOfBag(Scorer):
         self.n_bytes, self.error_unit = self.pairs.nbytes, unit**2
 
     def score(self, subsets: Array) -> Array:
-        return score_pairs(
-            self.pairs, self.means, self.count, *list_members(subsets, 0)
-        )
+        members, sizes = list_members(subsets, 0), subset_sizes(subsets)
+        return score_pairs(self.pairs, self.means, self.count, members, sizes)

@@ -10,7 +10,7 @@ import numpy as np
 from .extensions import margin_unit
 from .formulas import ratio_from_sums
 from .scorer import Scorer, rounded
-from ..support.bits import list_members, subset_totals
+from ..support.bits import list_members, subset_sizes, subset_totals
 from ..support.checks import Array, check_memory
 from ..support.jit import kernel, summing_helper
 from ..support.lanes import CACHE_BYTES, LINE_BYTES, add_line, make_table
@@ -83,7 +83,7 @@ class Residuals(Scorer):
         self.error_unit = self.unit**power
 
     def score(self, subsets: Array) -> Array:
-        members, sizes = list_members(subsets, 0)
+        members, sizes = list_members(subsets, 0), subset_sizes(subsets)
         sums = np.zeros((len(subsets), 2))
         for table, weights in self.tables:
             sum_residuals(table, weights, members, sizes, sums)

@@ -17,7 +17,7 @@ from ..objectives.extensions import subset_margins
 from ..selection.result import Selection
 from ..support.checks import Array, check_indices
 from ..support.display import BLUE, GREEN, GREY, ORANGE, RED, axes_or_new
-from ..votes.pool import make_votes
+from ..votes.pool import Votes, read_predictions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,9 +87,12 @@ def draw_fronts(
     return ax
 
 
-def as_mask(name: str, indices: Any, n_members: int) -> Array:
+def as_mask(name: str, indices: Any, votes: Votes) -> Array:
     """Return the mask of some members."""
-    return np.isin(np.arange(n_members), check_indices(name, indices, n_members))
+    indices = check_indices(name, indices, votes.n_members)
+    if not votes.member_weights[indices].any():
+        raise ValueError(f"{name} has no vote: its member_weights are all 0.")
+    return np.isin(np.arange(votes.n_members), indices)
 
 
 def check_named(name: str, named: Any) -> None:
@@ -114,11 +117,11 @@ def plot_margins(
     are those of `select`.
     """
     check_named("subsets", subsets)
-    votes = make_votes(predictions, y, task, classes).weighted(None, member_weights)
+    votes = read_predictions(predictions, y, task, classes, member_weights)[0]
     margins = {}
     for name, chosen in subsets.items():
         indices = chosen.indices if isinstance(chosen, Selection) else chosen
-        mask = as_mask(f"subsets[{name!r}]", indices, votes.n_members)
+        mask = as_mask(f"subsets[{name!r}]", indices, votes)
         margins[name] = subset_margins(votes, mask), votes.row_weights
     return draw_margins(margins, ax)
 
@@ -139,13 +142,13 @@ def plot_fronts(
     `selections` maps a label to a Selection. The other arguments are those of `select`.
     """
     check_named("selections", selections)
-    votes = make_votes(predictions, y, task, classes).weighted(None, member_weights)
+    votes = read_predictions(predictions, y, task, classes, member_weights)[0]
     problem, sets = make_problem(votes, scoring=scoring), {}
     for name, selection in selections.items():
         if not isinstance(selection, Selection):
             raise TypeError(f"selections[{name!r}] must be a Selection, from select.")
         masks = [
-            as_mask(f"selections[{name!r}]", indices, votes.n_members)
+            as_mask(f"selections[{name!r}]", indices, votes)
             for indices in selection.front["indices"]
         ]
         sets[name] = problem.evaluate(masks)[:, [0, 2]]

@@ -18,10 +18,10 @@ from ..methods.registry import as_method
 from ..objectives.scoring import on_threads
 from .result import Selection
 from ..support.checks import Array, Seed, check_number, count_jobs
-from ..votes.pool import Votes, make_votes
+from ..votes.pool import Votes, by_name, read_predictions
 
 # %% auto #0
-__all__ = ['ERROR_NAMES', 'front_of', 'front_table', 'select_from', 'by_name', 'select']
+__all__ = ['ERROR_NAMES', 'front_of', 'front_table', 'select_from', 'select']
 
 # %% ../../nbs/method/selection/02_choosing.ipynb #7dfb586d
 ERROR_NAMES = {
@@ -106,18 +106,6 @@ def select_from(
     )
 
 
-def by_name(argument: str, amounts: Any, names: list[Any] | None) -> Any:
-    """Put a dict or Series that is keyed by member into the order of the columns."""
-    if names is None or not isinstance(amounts, dict | pd.Series):
-        return amounts
-    if missing := [name for name in names if name not in amounts]:
-        raise ValueError(
-            f"{argument} has no entry for the columns {missing[:5]} of predictions. "
-            "Key it by column name, or pass a plain array."
-        )
-    return [amounts[name] for name in names]
-
-
 def select(
     predictions: Any,
     y: Any,
@@ -150,7 +138,8 @@ def select(
         The classes along the last axis of probabilities. None is the sorted labels
         of `y`.
     member_weights : array of shape (n_members,) or None
-        The weight of each member's vote, if your ensemble has any.
+        The weight of each member's vote, if your ensemble has any. With a DataFrame,
+        this and `costs` may be a dict or Series, keyed by column name.
     scoring : str or None
         "accuracy" (the default), "balanced_accuracy", "neg_log_loss",
         "neg_brier_score", "roc_auc" or "roc_auc_ovr"; for regression,
@@ -174,10 +163,9 @@ def select(
     progress : bool
         Show a bar once a search has taken two seconds.
     """
-    votes = make_votes(predictions, y, task, classes)
-    names = list(predictions.columns) if hasattr(predictions, "columns") else None
+    votes, names = read_predictions(predictions, y, task, classes, member_weights)
     return select_from(
-        votes.weighted(sample_weight, by_name("member_weights", member_weights, names)),
+        votes.weighted(sample_weight),
         method,
         names=names,
         scoring=scoring,

@@ -18,7 +18,8 @@ from ..methods.base import Method
 from ..methods.problem import make_problem
 from ..methods.registry import as_method
 from ..models.trainer import split_rows
-from ..selection.choosing import by_name, select_from
+from ..objectives.scoring import check_scoring
+from ..selection.choosing import select_from
 from .statistics import paired_test
 from mdep.support.checks import (
     Array,
@@ -30,7 +31,7 @@ from mdep.support.checks import (
     make_generator,
 )
 from ..support.display import BLUE, GREY, axes_or_new, watched_range
-from ..votes.pool import Votes, make_votes
+from ..votes.pool import Votes, by_name, read_predictions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -126,6 +127,12 @@ def run_split(
         raise ValueError(
             f"test_fraction={fraction} leaves none of {votes.n_rows} rows to test on."
         )
+    if check_scoring(options["scoring"], votes).startswith("roc_auc") and not np.ptp(
+        votes.truth[testing]
+    ):
+        raise ValueError(
+            "A class of y has too few rows to test the AUC on every split."
+        )
     validation = take_votes(votes, choosing)
     test = make_problem(
         take_votes(votes, testing), scoring=options["scoring"], costs=options["costs"]
@@ -171,7 +178,6 @@ def compare(
     methods: Sequence[str | Method] | Mapping[str, str | Method] = (
         "mdep",
         "reduce_error",
-        "top_k",
     ),
     *,
     n_splits: int = 20,
@@ -205,11 +211,8 @@ def compare(
     """
     named, n_splits = name_methods(methods), check_integer("n_splits", n_splits, 2)
     fraction = check_number("test_fraction", test_fraction, 0.001, 0.999)
-    names = list(predictions.columns) if hasattr(predictions, "columns") else None
-    votes = make_votes(predictions, y, task, classes)
-    votes = votes.weighted(
-        sample_weight, by_name("member_weights", member_weights, names)
-    )
+    votes, names = read_predictions(predictions, y, task, classes, member_weights)
+    votes = votes.weighted(sample_weight)
     votes = take_votes(votes, np.flatnonzero(votes.row_weights))
     options = {
         "scoring": scoring,

@@ -12,18 +12,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
+from sklearn.utils.validation import check_is_fitted
 
 from ..models.adapter import Adapter, count_rows
 from ..models.estimators import Pruner
-from ..models.kinds import adapt, unfreeze
-from ..models.members import encode_target, list_vote, subset
+from ..models.kinds import adapt, last_step, unfreeze, with_last_step
+from ..models.members import encode_target, list_vote, open_model, subset
+from ..models.training_rows import warn_of_training_rows
 from ..objectives.scoring import LOSSES, POWERS, check_scoring
 from .statistics import paired_test
 from ..support.checks import Array
 from ..votes.pool import stored_votes
 
 # %% auto #0
-__all__ = ['deviations', 'auc_rows', 'row_scores', 'run_model', 'timed_outputs', 'report']
+__all__ = ['deviations', 'auc_rows', 'row_scores', 'run_model', 'timed_outputs', 'verdict', 'report']
 
 # %% ../../nbs/method/study/02_reporting.ipynb #57d45634
 def deviations(values: Array, groups: Array) -> Array:
@@ -101,6 +103,19 @@ def timed_outputs(
     return outputs, min(timings)
 
 
+def verdict(gaps: Array, scoring: str, truth: Array) -> str:
+    """Say what the pruned model's row scores, less another's, show."""
+    gain = paired_test(gaps)
+    if gain.ci_low <= 0 <= gain.ci_high:
+        return "no clear difference"
+    is_by_class = scoring == "balanced_accuracy" or scoring.startswith("roc_auc")
+    if np.count_nonzero(gaps) < 10 or (
+        is_by_class and np.unique(truth, return_counts=True)[1].min() < 30
+    ):
+        return "too few rows to tell"
+    return "pruned is better" if gain.difference > 0 else "pruned is worse"
+
+
 def report(
     model: Any, pruned: Any, X: Any, y: Any, *, scoring: str | None = None
 ) -> pd.DataFrame:
@@ -116,14 +131,14 @@ def report(
     difference, ci_low, ci_high : float
         The pruned model's score minus this row's, with a paired 95% interval.
     verdict : str
-        What that interval says.
+        What that interval says, or "too few rows to tell" where it is unreliable.
     members, bytes, predict_seconds : numbers
         The bytes are those of a pickle, and the time is for all of X.
     """
     model, pruned = unfreeze(model), unfreeze(pruned)
-    pruned = (
-        getattr(pruned, "estimator_", pruned) if isinstance(pruned, Pruner) else pruned
-    )
+    if isinstance(last := last_step(pruned), Pruner):
+        check_is_fitted(last, msg="pruned, a %(name)s, is not fitted.")
+        pruned = with_last_step(pruned, last.estimator_)
     full, small = adapt(model), adapt(pruned, "pruned")
     if len(small.members) > len(full.members):
         raise ValueError(
@@ -143,6 +158,7 @@ def report(
     scoring = check_scoring(
         scoring, stored_votes(full.kind, truth[:, None], truth, n_classes)
     )
+    warn_of_training_rows(*open_model(model, X), y)
 
     # A member of weight 0 has no vote, so those are taken last.
     is_idle = (
@@ -159,20 +175,13 @@ def report(
     scores = {name: row_scores(scoring, runs[name][0], truth) for name in models}
     rows = {}
     for name, each in models.items():
-        gain = paired_test(scores["pruned"] - scores[name])
-        verdict = (
-            "pruned is better"
-            if gain.ci_low > 0
-            else "pruned is worse"
-            if gain.ci_high < 0
-            else "no clear difference"
-        )
+        gain = paired_test(gaps := scores["pruned"] - scores[name])
         rows[name] = {
             "score": scores[name].mean(),
             "difference": gain.difference,
             "ci_low": gain.ci_low,
             "ci_high": gain.ci_high,
-            "verdict": "" if name == "pruned" else verdict,
+            "verdict": "" if name == "pruned" else verdict(gaps, scoring, truth),
             "members": len(adapt(each).members),
             "bytes": len(pickle.dumps(each)),
             "predict_seconds": runs[name][1],

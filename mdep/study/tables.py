@@ -72,7 +72,8 @@ def paper_table(
         if published is None
         else published.set_index(["dataset", "method", "metric"])
     )
-    first, rows = means.columns[0], {}
+    first = means.columns[0]
+    rows: dict[str, list[object]] = {}
 
     def cell(mean: float, spread: float) -> str:
         return f"{mean:.{digits}f}±{spread:.{digits}f}".replace(

@@ -94,6 +94,7 @@ def read_source(name: str) -> tuple[pd.DataFrame, pd.Series]:
                 data_id=task.openml_id,
                 target_column=target,
                 as_frame=True,
+                parser="liac-arff",
                 return_X_y=True,
             )
     except (OSError, ValueError, KeyError) as error:

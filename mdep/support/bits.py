@@ -16,7 +16,7 @@ from .jit import helper, kernel
 
 # %% auto #0
 __all__ = ['count_words', 'pack', 'unpack', 'flips_of', 'count_ones', 'lowest_one', 'has_member', 'flip_member', 'size_of',
-           'total_of', 'copy_row', 'list_members', 'subset_totals']
+           'total_of', 'copy_row', 'subset_sizes', 'list_members', 'subset_totals']
 
 # %% ../../nbs/method/support/03_bits.ipynb #cb4efc38
 def count_words(n_members: int) -> int:
@@ -107,13 +107,20 @@ def copy_row(source: Array, source_row: int, target: Array, target_row: int) -> 
 
 # %% ../../nbs/method/support/03_bits.ipynb #b905030b
 @kernel
-def list_members(subsets: Array, filler: int) -> tuple[Array, Array]:
-    """Return a padded row of members for each subset, and the sizes."""
+def subset_sizes(subsets: Array) -> Array:
+    """Count the members of each subset."""
     sizes = np.empty(len(subsets), np.int64)
-    largest = 0
     for row in range(len(subsets)):
         sizes[row] = size_of(subsets, row)
-        largest = max(largest, sizes[row])
+    return sizes
+
+
+@kernel
+def list_members(subsets: Array, filler: int) -> Array:
+    """Return a padded row of members for each subset."""
+    largest = 0
+    for row in range(len(subsets)):
+        largest = max(largest, size_of(subsets, row))
     members = np.empty((len(subsets), largest + 8), np.uint32)
     for row in range(len(subsets)):
         place = 0
@@ -125,7 +132,7 @@ def list_members(subsets: Array, filler: int) -> tuple[Array, Array]:
                 place += 1
         for extra in range(8):
             members[row, place + extra] = filler
-    return members, sizes
+    return members
 
 
 @kernel

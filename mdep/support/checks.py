@@ -5,7 +5,9 @@
 # %% ../../nbs/method/support/01_checks.ipynb #40d00191
 from __future__ import annotations
 
+import inspect
 import os
+import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from pathlib import Path
@@ -17,7 +19,7 @@ from numpy.typing import NDArray
 
 # %% auto #0
 __all__ = ['Array', 'Seed', 'check_integer', 'check_number', 'check_choice', 'check_flag', 'check_indices', 'check_amounts',
-           'make_generator', 'count_jobs', 'memory_limit', 'check_memory']
+           'warn', 'make_generator', 'count_jobs', 'memory_limit', 'check_memory']
 
 # %% ../../nbs/method/support/01_checks.ipynb #2526294c
 Array: TypeAlias = NDArray[Any]
@@ -93,6 +95,14 @@ def check_amounts(name: str, values: Any, length: int, per: str) -> Array:
     if not amounts.any():
         raise ValueError(f"{name} is zero for every {per}; some weight is needed.")
     return amounts
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the nearest caller outside mdep."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("mdep."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)
 
 # %% ../../nbs/method/support/01_checks.ipynb #f8890e15
 def make_generator(random_state: Seed) -> np.random.Generator:

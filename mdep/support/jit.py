@@ -43,7 +43,11 @@ def cache_folder() -> Path | None:
 
 
 def kernel(function: Function) -> Function:
-    """Compile, on first use, a function that Python calls. It releases the GIL."""
+    """Compile, on first use, a function that Python calls. It releases the GIL.
+
+    In a search, it must not return a tuple of arrays: Numba would turn a Ctrl-C that
+    arrives meanwhile into a SystemError.
+    """
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     if function.__module__.startswith("mdep.") and (folder := cache_folder()):
         previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..support.checks import Array
+from ..support.checks import Array, warn
 
 # %% auto #0
 __all__ = ['as_array', 'as_target', 'as_numbers', 'row_blocks', 'distinct_labels', 'show_labels', 'check_shared_labels', 'encode']
@@ -84,9 +84,9 @@ def distinct_labels(name: str, array: Array) -> list[Any]:
     for label in labels:
         if isinstance(label, float | np.floating) and not float(label).is_integer():
             raise ValueError(
-                f"{name} holds continuous values, such as {label}. Pass "
-                'task="regression" to predict numbers. Class probabilities need the '
-                "shape (n_samples, n_members, n_classes)."
+                f"{name} holds continuous values, such as {label}. Those need a "
+                'regressor, or task="regression". Class probabilities need the shape '
+                "(n_samples, n_members, n_classes)."
             )
     if len({isinstance(label, str) for label in labels}) > 1:
         raise ValueError(f"{name} mixes text and numbers: {show_labels(labels)}.")
@@ -100,13 +100,13 @@ def show_labels(labels: list[Any]) -> str:
 
 
 def check_shared_labels(name: str, labels: list[Any], y_labels: list[Any]) -> None:
-    """Refuse labels that have nothing in common with those of `y`."""
+    """Refuse labels that share none with `y`, and warn if each side lacks some."""
     same_kind = len({isinstance(label, str) for label in labels + y_labels}) == 1
+    both = f"{name} has {show_labels(labels)}, and y has {show_labels(y_labels)}."
     if not same_kind or not set(labels) & set(y_labels):
-        raise ValueError(
-            f"The labels of {name} and y do not match: {name} has "
-            f"{show_labels(labels)}, and y has {show_labels(y_labels)}."
-        )
+        raise ValueError(f"The labels of {name} and y do not match: {both}")
+    if set(labels) - set(y_labels) and set(y_labels) - set(labels):
+        warn(f"The labels of {name} and y may be coded differently: {both}")
 
 
 def encode(name: str, array: Array, book: dict[Any, int]) -> Array:

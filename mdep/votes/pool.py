@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..support.checks import Array, check_amounts, check_choice, check_memory
 from mdep.votes.labels import (
@@ -24,7 +25,8 @@ from mdep.votes.labels import (
 )
 
 # %% auto #0
-__all__ = ['Votes', 'stored_votes', 'class_book', 'label_votes', 'check_probabilities', 'probability_votes', 'make_votes']
+__all__ = ['Votes', 'stored_votes', 'class_book', 'label_votes', 'check_probabilities', 'probability_votes', 'make_votes',
+           'by_name', 'read_predictions']
 
 # %% ../../nbs/method/votes/02_pool.ipynb #de361fe2
 @dataclass(frozen=True)
@@ -178,3 +180,24 @@ def make_votes(
     if array.ndim == 3:
         return probability_votes(array, target, classes)
     return label_votes(array, target, classes)
+
+
+def by_name(argument: str, amounts: Any, names: list[Any] | None) -> Any:
+    """Put a dict or Series that is keyed by member into the order of the columns."""
+    if names is None or not isinstance(amounts, dict | pd.Series):
+        return amounts
+    if missing := [name for name in names if name not in amounts]:
+        raise ValueError(
+            f"{argument} has no entry for the columns {missing[:5]} of predictions. "
+            "Key it by column name, or pass a plain array."
+        )
+    return [amounts[name] for name in names]
+
+
+def read_predictions(
+    predictions: Any, y: Any, task: str, classes: Any, member_weights: Any
+) -> tuple[Votes, list[Any] | None]:
+    """Return the weighted votes, and the members' names if they have any."""
+    votes = make_votes(predictions, y, task, classes)
+    names = list(predictions.columns) if hasattr(predictions, "columns") else None
+    return votes.weighted(None, by_name("member_weights", member_weights, names)), names
