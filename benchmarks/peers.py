@@ -111,10 +111,12 @@ def run_pymoo(
     drop_repeats: bool = True,
 ) -> Array:
     """Return the masks of pymoo's last population."""
-    objective, generator = MatrixObjective(predictions, y), np.random.default_rng(seed)
+    objective = MatrixObjective(predictions, y)
+    generator = np.random.default_rng(seed)
     directions = get_reference_directions("das-dennis", 3, n_partitions=12)
     size = len(directions) if optimizer == "moead" else POPULATION
-    first, units = first_population(objective, size, generator), np.ones(3)
+    first = first_population(objective, size, generator)
+    units = np.ones(3)
     parts = {
         "sampling": first,
         "crossover": UniformCrossover(prob=CROSSOVER),
@@ -126,7 +128,8 @@ def run_pymoo(
     elif optimizer == "nsga2":
         algorithm = NSGA2(size, eliminate_duplicates=drop_repeats, **parts)
     else:  # pymoo's MOEA/D does not scale the objectives, so we do it for it
-        algorithm, units = MOEAD(directions, **parts), np.ptp(objective(first), axis=0)
+        algorithm = MOEAD(directions, **parts)
+        units = np.ptp(objective(first), axis=0)
     budget = ("n_eval", POPULATION * n_generations)
     stop = budget if optimizer == "moead" else ("n_gen", n_generations)
     return minimize(Pruning(objective, units), algorithm, stop, seed=seed).pop.get("X")
@@ -170,7 +173,8 @@ def hypervolume_ratio(ours: list[Array], theirs: list[Array]) -> float:
     Objectives are scaled to the box of all runs' fronts, with the reference at 1.1.
     """
     fronts = [moocore.filter_dominated(values) for values in ours + theirs]
-    low, span = np.vstack(fronts).min(axis=0), np.ptp(np.vstack(fronts), axis=0)
+    low = np.vstack(fronts).min(axis=0)
+    span = np.ptp(np.vstack(fronts), axis=0)
     scaled = [(front - low) / np.where(span > 0, span, 1) for front in fronts]
     volumes = [moocore.hypervolume(front, ref=[1.1] * 3) for front in scaled]
     return float(np.mean(volumes[: len(ours)]) / np.mean(volumes[len(ours) :]))

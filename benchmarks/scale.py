@@ -128,7 +128,9 @@ def try_starts(name: str, votes: Array, y: Array) -> list[dict[str, Any]]:
 
 def large_pools() -> list[dict[str, Any]]:
     """Compare the two first populations with Reduce-Error, on five splits."""
-    (X, y), simulated, results = load_set("spambase"), large_pool(100_000, 3000), []
+    (X, y) = load_set("spambase")
+    simulated = large_pool(100_000, 3000)
+    results = []
     for seed in range(5):
         order = np.random.default_rng(seed).permutation(len(y))
         training, rest = np.split(order, [len(y) // 3])

@@ -106,7 +106,9 @@ class Pool:
         return sorted(min((order[: n + 1] for n in self.members), key=self.error))
 
     def variable_depth_search(self, start):
-        current, unlocked, path = set(start), list(self.members), []
+        current = set(start)
+        unlocked = list(self.members)
+        path = []
         while unlocked:
             member = min(unlocked, key=lambda t: self.error(current ^ {t}))
             unlocked.remove(member)

@@ -52,10 +52,8 @@ def test_directions_agree_with_pymoo(n_objectives, n_parts):
 @pytest.mark.parametrize("n_objectives", [2, 3])
 @pytest.mark.parametrize("seed", range(20))
 def test_normalisation_and_association_agree_with_pymoo(n_objectives, seed):
-    theirs, memory = (
-        HyperplaneNormalization(n_objectives),
-        nsga3.fresh_memory(n_objectives),
-    )
+    theirs = HyperplaneNormalization(n_objectives)
+    memory = nsga3.fresh_memory(n_objectives)
     directions = nsga3.directions_for(100, n_objectives)
     for generation in range(4):
         values = points(seed + 100 * generation, n_objectives)
@@ -97,7 +95,8 @@ def test_children_follow_the_papers_probabilities():
         subsets = pack(
             np.repeat([[False, True] * 500, [True, False] * 500] * 2, 500, axis=0)
         )
-        state, nobody = make_state(np.random.default_rng(0)), np.empty((0, 0), np.int64)
+        state = make_state(np.random.default_rng(0))
+        nobody = np.empty((0, 0), np.int64)
         breed(
             subsets,
             np.zeros(1000),

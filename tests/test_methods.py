@@ -67,10 +67,8 @@ def test_drep_takes_the_best_of_its_seven_chains(seed):
 @pytest.mark.parametrize("seed", range(15))
 def test_variable_depth_search_equals_its_definition(seed):
     predictions, y = tied_pool(seed)
-    problem, pool = (
-        make_problem(make_votes(predictions, y)),
-        literal.Pool(predictions, y),
-    )
+    problem = make_problem(make_votes(predictions, y))
+    pool = literal.Pool(predictions, y)
     start = np.random.default_rng(seed).random((1, problem.n_members)) < seed / 14
     path, errors = variable_depth_search(problem, pack(start)[0])
     expected = pool.variable_depth_search(members_of(start)[0])
@@ -81,7 +79,8 @@ def test_variable_depth_search_equals_its_definition(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_peps_memory_changes_nothing(seed):
     predictions, y = tied_pool(seed)
-    pool, generator = literal.Pool(predictions, y), np.random.default_rng(seed)
+    pool = literal.Pool(predictions, y)
+    generator = np.random.default_rng(seed)
     run = ArchiveSearch(make_problem(make_votes(predictions, y)))
     run.archive.offer(run.entry(0b111))
     archive, _ = pool.offer([], {0, 1, 2})

@@ -105,10 +105,8 @@ def test_the_search_scores_the_vote_that_the_result_uses(name):
             small = mdep.subset(model, row.indices)
             default = "accuracy" if is_classifier(model) else "neg_mean_squared_error"
             score = metrics.get_scorer(scoring or default)(small, X[HELD], y[HELD])
-            loss, tied = (
-                -score if (scoring or default).startswith("neg") else 1 - score,
-                0,
-            )
+            loss = -score if (scoring or default).startswith("neg") else 1 - score
+            tied = 0
             if scoring is None and hasattr(small, "predict_proba"):
                 shares = small.predict_proba(X[HELD])
                 np.testing.assert_allclose(shares.sum(axis=1), 1)

@@ -38,10 +38,8 @@ def test_two_classes_equal_the_papers_formulas(n_members, n_rows):
     is_right = generator.random((n_rows, n_members)) < generator.uniform(
         0.3, 1.2, (n_rows, 1)
     )
-    predictions, masks = (
-        np.where(is_right, 1, -1) * y[:, None],
-        random_masks(n_members, 0),
-    )
+    predictions = np.where(is_right, 1, -1) * y[:, None]
+    masks = random_masks(n_members, 0)
     expected = [formulas.objectives(predictions, y, mask) for mask in masks]
     for given in [predictions, np.eye(2)[(predictions + 1) // 2]]:
         problem = make_problem(make_votes(given, y, classes=[-1, 1]))
@@ -90,14 +88,13 @@ def test_votes_that_span_several_blocks(given):
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_scorings_are_scikit_learns(n_classes):
     probabilities, y = simulated_probabilities(200, 9, n_classes)
-    weights, masks = np.arange(200) % 4, random_masks(9, 0, count=4)
+    weights = np.arange(200) % 4
+    masks = random_masks(9, 0, count=4)
     votes = make_votes(probabilities, y).weighted(weights)
     for mask in masks:
         mean = probabilities[:, mask].mean(axis=1)
-        chance, options = (
-            mean[:, 1] if n_classes == 2 else mean,
-            {"sample_weight": weights},
-        )
+        chance = mean[:, 1] if n_classes == 2 else mean
+        options = {"sample_weight": weights}
         squares = ((mean - np.eye(n_classes)[y]) ** 2).sum(axis=1)
         expected = {
             "accuracy": 1 - metrics.accuracy_score(y, mean.argmax(1), **options),
@@ -121,7 +118,8 @@ def test_regression_equals_its_plain_form(offset):
     generator = np.random.default_rng(0)
     y = 3 * generator.normal(size=300) + offset
     predictions = y[:, None] + generator.normal(size=(300, 65))
-    rows, members = generator.integers(3, size=300), generator.uniform(0.5, 2, 65)
+    rows = generator.integers(3, size=300)
+    members = generator.uniform(0.5, 2, 65)
     votes = make_votes(predictions, y, "regression").weighted(rows, members)
     for mask in random_masks(65, 0):
         mean = np.average(predictions[:, mask], axis=1, weights=members[mask])
@@ -135,18 +133,14 @@ def test_regression_equals_its_plain_form(offset):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("simulate", [simulated_pool, simulated_probabilities])
 def test_flips_and_descents_equal_scoring_afresh(n_classes, simulate):
-    scorer, members = (
-        make_scorer(make_votes(*simulate(700, 70, n_classes))),
-        np.arange(70),
-    )
+    scorer = make_scorer(make_votes(*simulate(700, 70, n_classes)))
+    members = np.arange(70)
     sizes = [0, 1, 2, 3, 7, 8, 15, 16, 31, 32, 33, 64, 70]
     for subset in pack(members < np.array(sizes)[:, None]):
         expected = scorer.score(flips_of(subset, members))[:, 0]
         np.testing.assert_allclose(scorer.flip_errors(subset, members), expected)
-    fast, slow = (
-        scorer.descend(subset, members),
-        Scorer.descend(scorer, subset, members),
-    )
+    fast = scorer.descend(subset, members)
+    slow = Scorer.descend(scorer, subset, members)
     np.testing.assert_allclose(fast, slow)
 
 
@@ -165,7 +159,8 @@ def test_out_of_bag_equals_its_definition():
     probabilities, y = simulated_probabilities(150, 6, 3)
     probabilities[:, :2] = probabilities[::-1, :1]  # two members that are truly poor
     generator = np.random.default_rng(0)
-    unseen, weights = generator.random((150, 6)) < 0.4, generator.integers(1, 4, 150)
+    unseen = generator.random((150, 6)) < 0.4
+    weights = generator.integers(1, 4, 150)
     residuals = probabilities - np.eye(3)[y][:, None]
     difficulty = np.array(
         [
@@ -183,7 +178,8 @@ def test_out_of_bag_equals_its_definition():
             gram[t, u] = np.average(products[rows], weights=weights[rows])
         return gram
 
-    is_even, off = np.arange(150) % 2 == 0, ~np.eye(6, dtype=bool)
+    is_even = np.arange(150) % 2 == 0
+    off = ~np.eye(6, dtype=bool)
     correlation = np.corrcoef(gram_on(is_even)[off], gram_on(~is_even)[off])[0, 1]
     assert correlation > 0.1
     gram = gram_on(True)

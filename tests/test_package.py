@@ -128,7 +128,8 @@ def test_the_bar_shows_only_when_a_search_is_long(method, monkeypatch, capsys):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("scoring", [None, "roc_auc"])
 def test_an_interrupt_at_any_moment_ends_an_endless_search(n_classes, scoring):
-    pool, endless = simulated_pool(100, 40, n_classes), mdep.MDEP(n_generations=10**9)
+    pool = simulated_pool(100, 40, n_classes)
+    endless = mdep.MDEP(n_generations=10**9)
     mdep.select(*pool, mdep.MDEP(n_generations=2), scoring=scoring)
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:

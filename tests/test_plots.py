@@ -83,10 +83,8 @@ def test_bad_arguments_are_named(call, message):
 
 
 def test_weights_are_matched_by_name():
-    table, weights = (
-        pd.DataFrame(PREDICTIONS[:, :3], columns=list("abc")),
-        {"c": 9, "b": 1, "a": 0},
-    )
+    table = pd.DataFrame(PREDICTIONS[:, :3], columns=list("abc"))
+    weights = {"c": 9, "b": 1, "a": 0}
     selection = mdep.select(table, Y, "all", member_weights=weights)
     ax = mdep.plot_fronts(
         table, Y, {"all": selection}, member_weights=pd.Series(weights)

@@ -131,10 +131,8 @@ def test_the_command_explains_itself_and_leaves_nothing(
 @pytest.mark.usefixtures("data_folder")
 @pytest.mark.parametrize(("task", "split"), [("heart-statlog", 0), ("spambase", 29)])
 def test_the_stored_results_are_what_the_code_gives(task, split):
-    fresh, stored = (
-        run_unit(task, split, *load_task(task))[2],
-        read_units(STORED, task)[split],
-    )
+    fresh = run_unit(task, split, *load_task(task))[2]
+    stored = read_units(STORED, task)[split]
     for name, outcomes in stored["runs"].items():
         if name.startswith("networks"):  # their training depends on the processor
             assert fresh["runs"][name][0][0] == pytest.approx(outcomes[0][0], abs=0.06)

@@ -12,7 +12,8 @@ from sklearn.pipeline import make_pipeline
 
 import mdep
 from mdep.study import comparison
-from mdep.study.reporting import row_scores, verdict
+from mdep.study.reporting import verdict
+from mdep.study.row_scores import row_scores
 from mdep.study.statistics import critical_difference, paired_test
 from mdep.support.examples import simulated_pool
 from tests.test_models import HELD, X, fitted
@@ -82,7 +83,8 @@ def test_reports_interval_covers_95_percent(scoring):
             row_scores(scoring, outputs[0], y) - row_scores(scoring, outputs[1], y)
         )
 
-    truth, trials = estimate(400_000).difference, [estimate(400) for _ in range(600)]
+    truth = estimate(400_000).difference
+    trials = [estimate(400) for _ in range(600)]
     assert 0.92 < np.mean([t.ci_low < truth < t.ci_high for t in trials]) < 0.98
 
 

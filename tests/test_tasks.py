@@ -58,7 +58,8 @@ def openml(monkeypatch, tmp_path):
     def urlopen(request):
         if served["text"] is None:
             raise URLError("no network")
-        text, (*_, kind, number) = served["text"], request.full_url.split("/")
+        text = served["text"]
+        (*_, kind, number) = request.full_url.split("/")
         if kind == "download":
             return Reply(text.encode())
         description = {

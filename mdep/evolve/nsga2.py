@@ -20,7 +20,8 @@ __all__ = ['crowding_distances', 'keep_best', 'NSGA2']
 def crowding_distances(values: Array, ranks: Array) -> Array:
     """Return each point's crowding distance within its own front."""
     count = len(values)
-    distances, keys = np.zeros(count, np.float64), np.empty(count, np.float64)
+    distances = np.zeros(count, np.float64)
+    keys = np.empty(count, np.float64)
     below, above = np.empty(count, np.float64), np.empty(count, np.float64)
     least, most = np.empty(count, np.float64), np.empty(count, np.float64)
     for objective in range(values.shape[1]):
@@ -49,7 +50,8 @@ def keep_best(subsets: Array, values: Array, scores: Array, standing: Array) -> 
     Later rows win ties, so children replace parents that are no better.
     """
     count = len(scores)
-    keys, chosen = np.empty(count, np.float64), np.zeros(count, np.bool_)
+    keys = np.empty(count, np.float64)
+    chosen = np.zeros(count, np.bool_)
     for row in range(count):
         keys[row] = scores[count - 1 - row]
     order = stable_order(keys)

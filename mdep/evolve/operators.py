@@ -119,10 +119,8 @@ def is_new(subsets: Array, row: int, seen: Array) -> bool:
 @helper
 def draw_parent(standing: Array, state: Array) -> int:
     """Return the better of two random individuals."""
-    first, second = (
-        random_below(state, len(standing)),
-        random_below(state, len(standing)),
-    )
+    first = random_below(state, len(standing))
+    second = random_below(state, len(standing))
     return second if standing[second] < standing[first] else first
 
 
@@ -153,7 +151,8 @@ def breed(
     max_cost: float,
 ) -> None:
     """Fill the second half of `subsets` with children of the first half."""
-    n_parents, gap_scale = len(standing), 1 / np.log1p(-1 / n_bits)
+    n_parents = len(standing)
+    gap_scale = 1 / np.log1p(-1 / n_bits)
     n_slots = 64
     while n_slots < 8 * n_parents:
         n_slots *= 2

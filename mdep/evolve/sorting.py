@@ -17,7 +17,8 @@ __all__ = ['stable_order', 'precedes', 'rank_points', 'last_admitted_rank', 'swe
 @helper
 def stable_order(keys: Array) -> Array:
     """Return the order that sorts a contiguous vector. Equal keys keep their order."""
-    order, taken = np.empty(len(keys), np.int64), np.zeros(len(keys), np.int64)
+    order = np.empty(len(keys), np.int64)
+    taken = np.zeros(len(keys), np.int64)
     for row in range(len(keys)):
         key, n_below = keys[row], 0
         for other in range(len(keys)):
@@ -80,7 +81,8 @@ def last_admitted_rank(ranks: Array, n_places: int) -> int:
 @kernel
 def sweep_front(values: Array, keep_equal: bool) -> Array:
     """Mark the non-dominated rows among some that are sorted."""
-    on_front, last = np.zeros(len(values), np.bool_), values.shape[1] - 1
+    on_front = np.zeros(len(values), np.bool_)
+    last = values.shape[1] - 1
     front, count = np.empty(len(values), np.int64), 0
     for row in range(len(values)):
         if row and not precedes(values, row - 1, row):

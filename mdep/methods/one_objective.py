@@ -64,7 +64,8 @@ class EA(Method):
                 "EA minimises error alone, so it takes costs only with max_cost."
             )
         subsets = np.tile(problem.random_subsets(size), (2, 1))
-        values, errors = problem.scorer.score(subsets), np.empty(size)
+        values = problem.scorer.score(subsets)
+        errors = np.empty(size)
         state = make_state(problem.generator)
         for _ in watched_range(
             math.ceil(budget / size) - 1, "generations", problem.progress

@@ -100,7 +100,8 @@ class DHCEP(Ordering):
 @kernel
 def shortlist(agreement: Array, is_open: Array, shares: Array) -> Array:
     """Mark, for each chain, its share of the open members that agree least."""
-    listed, n_members = np.zeros(is_open.shape, np.bool_), is_open.shape[1]
+    listed = np.zeros(is_open.shape, np.bool_)
+    n_members = is_open.shape[1]
     members, keys = np.empty(n_members, np.int64), np.empty(n_members, np.float64)
     for chain in range(len(shares)):
         count = 0

@@ -144,10 +144,8 @@ class PEP(Method):
             math.ceil(budget / 100), "iterations / 100", problem.progress
         ):
             count = min(100, budget - 100 * batch)
-            draws, flips = (
-                generator.random(count).tolist(),
-                random_flips(generator, count, n_members),
-            )
+            draws = generator.random(count).tolist()
+            flips = random_flips(generator, count, n_members)
             for draw, flip in zip(draws, flips, strict=True):
                 run.step(draw, flip)
         numbers = [entry.bits for entry in run.archive.entries]

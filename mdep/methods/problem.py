@@ -60,7 +60,8 @@ class Problem:
     def fits(self, masks: Any) -> Array:
         """Say, for each mask, whether it has members and is within the budget."""
         masks = self.check_masks(masks)
-        sizes, costs = masks.sum(axis=1), subset_totals(pack(masks), self.costs)
+        sizes = masks.sum(axis=1)
+        costs = subset_totals(pack(masks), self.costs)
         return (sizes > 0) & (sizes <= self.max_size) & (costs <= self.max_cost)
 
     def check_masks(self, masks: Any) -> Array:
@@ -142,7 +143,8 @@ def make_problem(
     n_members = votes.n_members
     cap = n_members if max_size is None else check_integer("max_size", max_size, 1)
     amounts, limit = check_costs(costs, max_cost, n_members)
-    generator, progress = make_generator(random_state), check_flag("progress", progress)
+    generator = make_generator(random_state)
+    progress = check_flag("progress", progress)
     name = check_scoring(scoring, votes)
     if unseen is None:
         scorer = make_scorer(votes, name)

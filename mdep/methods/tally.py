@@ -11,9 +11,10 @@ from .problem import Problem
 from ..objectives.extensions import TIE, balanced_weights
 from ..support.checks import Array, check_memory
 from ..support.jit import helper, kernel, summing_helper
+from ..votes.pool import Votes
 
 # %% auto #0
-__all__ = ['weigh_member', 'weigh_members', 'find_leaders', 'add_votes', 'Tally']
+__all__ = ['weigh_member', 'weigh_members', 'find_leaders', 'add_votes', 'lay_out', 'Tally']
 
 # %% ../../nbs/method/methods/03_tally.ipynb #beff8918
 @summing_helper
@@ -77,9 +78,26 @@ def add_votes(
                 leaders[chain, row] = new
                 for other in range(labels.shape[1]):
                     label = labels[row, other]
-                    agreement[chain, other] += worth * (label == new) - worth * (
-                        label == old
-                    )
+                    change = int(label == new) - int(label == old)
+                    agreement[chain, other] += worth * change
+
+
+def lay_out(votes: Votes) -> tuple[Array, Array]:
+    """Return (members, classes, rows) ballots, and (rows, members) labels."""
+    n_rows, n_members, n_classes = votes.n_rows, votes.n_members, votes.n_classes
+    is_hard = votes.kind == "labels"
+    dtype = np.dtype(np.int8 if is_hard else np.float32)
+    n_bytes = n_rows * n_members * (n_classes * dtype.itemsize + 4)
+    check_memory(n_bytes, "The tally of votes", "Use fewer validation rows.")
+    ballots = np.empty((n_members, n_classes, n_rows), dtype)
+    labels = np.empty((n_rows, n_members), np.min_scalar_type(n_classes))
+    for rows in votes.blocks():
+        block = votes.read(rows)
+        labels[rows] = block if is_hard else block.argmax(axis=2)
+        for code in range(n_classes):
+            for_class = block == code if is_hard else block[:, :, code]
+            ballots[:, code, rows] = for_class.T
+    return ballots, labels
 
 
 class Tally:
@@ -87,33 +105,20 @@ class Tally:
 
     def __init__(self, problem: Problem, n_chains: int) -> None:
         votes = self.votes = problem.votes
-        shape = votes.n_members, votes.n_classes, votes.n_rows
-        dtype = np.dtype(np.int8 if votes.kind == "labels" else np.float32)
-        n_bytes = shape[0] * shape[2] * (shape[1] * dtype.itemsize + 4)
-        check_memory(n_bytes, "The tally of votes", "Use fewer validation rows.")
-        self.ballots = np.empty(shape, dtype)
-        self.labels = np.empty(shape[::-2], np.min_scalar_type(votes.n_classes))
-        for rows in votes.blocks():
-            block = votes.read(rows)
-            is_hard = votes.kind == "labels"
-            self.labels[rows] = block if is_hard else block.argmax(axis=2)
-            for code in range(votes.n_classes):
-                self.ballots[:, code, rows] = (
-                    block == code if is_hard else block[:, :, code]
-                ).T
-        self.right = np.ascontiguousarray(np.equal(self.labels.T, votes.truth)).view(
-            np.uint8
-        )
+        self.ballots, self.labels = lay_out(votes)
+        is_right = np.equal(self.labels.T, votes.truth, order="C")
+        self.right = is_right.view(np.uint8)
         weights = votes.row_weights
         if problem.scoring == "balanced_accuracy":
             weights = balanced_weights(votes.truth, weights)
         self.weights = weights / weights.sum()
         self.accuracies = weigh_members(
-            self.right, self.weights, np.ones(shape[0], bool)
+            self.right, self.weights, np.ones(votes.n_members, bool)
         )
         self.pool_right = self.right.sum(axis=0, dtype=np.float64)
         self.n_right = np.zeros(votes.n_rows)  # in the first chain
-        self.scales, self.totals = np.zeros(n_chains), np.zeros((n_chains, *shape[1:]))
+        self.scales = np.zeros(n_chains)
+        self.totals = np.zeros((n_chains, votes.n_classes, votes.n_rows))
         self.leaders = np.full((n_chains, votes.n_rows), -1)
         self.agreement = np.zeros((n_chains, votes.n_members))
 

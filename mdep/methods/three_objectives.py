@@ -123,7 +123,7 @@ class MDEP(Method):
     pick : "error" or "margin"
         Answer with the least error, or with the least margin ratio.
     first_population : "random" or "greedy"
-        Use "greedy" for pools of a thousand members or more.
+        Use "greedy" for a thousand members or more, if validation rows are plenty.
     """
 
     def __init__(
@@ -156,7 +156,8 @@ class MDEP(Method):
             "first_population", self.first_population, ["random", "greedy"]
         )
         check_choice("pick", self.pick, ["error", "margin"])
-        n_members, columns = problem.n_members, self._columns(problem)
+        n_members = problem.n_members
+        columns = self._columns(problem)
         check_memory(
             size * (32 * size + 6 * n_members), "The search", "Lower population_size."
         )

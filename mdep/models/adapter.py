@@ -23,7 +23,8 @@ class Adapter:
     """A fitted ensemble, seen as members that vote."""
 
     def __init__(self, model: Any) -> None:
-        self.model, self.members = model, list(model.estimators_)
+        self.model = model
+        self.members = list(model.estimators_)
         self.classes: Array | None = model.classes_ if is_classifier(model) else None
         self.kind = "values" if self.classes is None else "probabilities"
         self.weights: Any = None

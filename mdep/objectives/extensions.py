@@ -39,7 +39,8 @@ def row_errors(shares: Array, truth: Array) -> Array:
 # %% ../../nbs/method/objectives/02_extensions.ipynb #4c4125a7
 def weighted_ratio(row_margins: Array, weights: Array) -> float:
     """Return the margin ratio of weighted rows."""
-    mean, count = np.average(row_margins, weights=weights), weights.sum()
+    mean = np.average(row_margins, weights=weights)
+    count = weights.sum()
     if mean <= 1e-9:
         return np.inf
     variance = weights @ (row_margins - mean) ** 2 / (count - 1) if count > 1 else 0

@@ -42,7 +42,9 @@ def pack_mistakes(codes: Array, truth: Array, table: Array, n_packed: int) -> in
     n_members = codes.shape[1]
     words = np.zeros(n_members, np.uint64)
     for row in range(len(codes)):
-        bit, label, seen = np.uint64(n_packed & 63), truth[row], np.uint64(0)
+        bit = np.uint64(n_packed & 63)
+        label = truth[row]
+        seen = np.uint64(0)
         for member in range(n_members):
             wrong = np.uint64(codes[row, member] != label)
             words[member] |= wrong << bit
@@ -77,7 +79,8 @@ def count_mistakes(
     table: Array, line: int, members: Array, subset: int, size: int, planes: Array
 ) -> None:
     """Fill `planes` with the number of a subset's members that err on each row."""
-    start, n_planes = 8 * line * table.shape[1], count_planes(size)
+    start = 8 * line * table.shape[1]
+    n_planes = count_planes(size)
     ones = twos = fours = filled(table, 0)
     for plane in range(3, n_planes):
         store(planes, 8 * plane, ones)
@@ -129,7 +132,8 @@ def compare_counts(planes: Array, n_planes: int, number: int) -> tuple[Any, Any]
 @kernel
 def sum_hard_votes(table: Array, subsets: Array) -> Array:
     """Return each subset's half-mistakes, and its sums of W and of W squared."""
-    members, sizes = list_members(subsets, table.shape[1] - 1), subset_sizes(subsets)
+    members = list_members(subsets, table.shape[1] - 1)
+    sizes = subset_sizes(subsets)
     planes = np.empty(8 * 64, np.uint64)
     sums = np.zeros((len(sizes), 3), np.float64)
     block = max(CACHE_BYTES // (64 * table.shape[1]), 1)
@@ -152,10 +156,8 @@ def sum_hard_votes(table: Array, subsets: Array) -> Array:
                     for low in range(high):
                         both = lane_ones(bits & load(planes, 8 * low))
                         row = row + (both << filled(planes, low + 1))
-                    total, squares = (
-                        total + count,
-                        squares + (row << filled(planes, high)),
-                    )
+                    total = total + count
+                    squares = squares + (row << filled(planes, high))
             sums[subset, 0] += lane_sum(halves)
             sums[subset, 1] += lane_sum(total)
             sums[subset, 2] += lane_sum(squares)
@@ -167,7 +169,8 @@ def finish_hard_votes(sums: Array, n_rows: int, subsets: Array) -> Array:
     """Turn those sums into the error and margin ratio."""
     values = np.empty((len(sums), 2), np.float64)
     for subset in range(len(sums)):
-        scale, wrong = float(size_of(subsets, subset)), sums[subset, 1]
+        scale = float(size_of(subsets, subset))
+        wrong = sums[subset, 1]
         leads = n_rows * scale - 2 * wrong
         lead_squares = n_rows * scale * scale - 4 * scale * wrong + 4 * sums[subset, 2]
         values[subset, 0] = sums[subset, 0] / (2 * n_rows) if scale else np.inf
@@ -197,7 +200,8 @@ def find_brink(planes: Array, size: int, change: int) -> tuple[int, Any]:
 def flip_hard_votes(table: Array, n_rows: int, base: Array, flips: Array) -> Array:
     """Return the error of the subset `base[0]` after each single flip."""
     members = list_members(base, table.shape[1] - 1)
-    size, planes = size_of(base, 0), np.empty(8 * 64, np.uint64)
+    size = size_of(base, 0)
+    planes = np.empty(8 * 64, np.uint64)
     worth = 1 if size % 2 else 2  # a turned row becomes a tie, or changes sides
     errors = np.zeros(len(flips), np.float64)
     for line in range(len(table)):

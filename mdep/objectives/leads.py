@@ -40,7 +40,8 @@ class Panel(NamedTuple):
 
 def make_panels(votes: Votes, rows: slice, error_weights: Array) -> list[Panel]:
     """Lay out a block of rows: one panel for whole leads, and one for the others."""
-    ballots, n_members = votes.ballots(rows), votes.n_members
+    ballots = votes.ballots(rows)
+    n_members = votes.n_members
     is_whole = np.full(
         len(ballots), (votes.member_weights == 1).all() and n_members < 2**15
     )
@@ -93,7 +94,8 @@ def meet_rival(
     high, low = tie[0], tie[1]
     for lane in range(len(totals)):
         row, total = np.uint64(start + lane), totals[lane]
-        lower, upper = min(least[row], total), max(least[row], total)
+        lower = min(least[row], total)
+        upper = max(least[row], total)
         least[row], both_tie = lower, (lower >= low) & (upper <= high)
         if is_second:
             extra[row] = both_tie
@@ -206,7 +208,8 @@ class Leads(Scorer):
         self.counts = settled, count, error_weights.sum()
 
     def score(self, subsets: Array) -> Array:
-        members, sizes = list_members(subsets, 0), subset_sizes(subsets)
+        members = list_members(subsets, 0)
+        sizes = subset_sizes(subsets)
         scales = subset_totals(subsets, self.member_weights)
         sums = np.zeros((len(subsets), 3))
         for panel in self.panels:
@@ -221,7 +224,8 @@ class Leads(Scorer):
         scales = subset_totals(flips_of(subset, members), self.member_weights)
         pairs = np.zeros((len(members), 2), np.uint32)
         pairs[:, 1] = np.arange(1, len(members) + 1)
-        sums, sizes = np.zeros((len(members), 3)), np.full(len(members), 2)
+        sums = np.zeros((len(members), 3))
+        sizes = np.full(len(members), 2)
         for table, *layout in self.panels:
             small = table.take(np.concatenate([[0], members]), axis=1)
             small[:, 1:] *= np.where(mask[members], -1, 1).astype(table.dtype)[:, None]

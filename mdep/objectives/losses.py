@@ -112,8 +112,10 @@ class ProbabilityLoss(Scorer):
             self.tables.append((make_table(columns), len(columns)))
 
     def score(self, subsets: Array) -> Array:
-        votes, values = self.votes, self.margins.score(subsets)
-        members, sizes = list_members(subsets, 0), subset_sizes(subsets)
+        votes = self.votes
+        values = self.margins.score(subsets)
+        members = list_members(subsets, 0)
+        sizes = subset_sizes(subsets)
         scales = subset_totals(subsets, votes.member_weights)
         for batch in row_blocks(len(subsets), votes.n_rows * votes.n_classes, 2**16):
             parts = [

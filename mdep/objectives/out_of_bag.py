@@ -22,18 +22,17 @@ __all__ = ['known_means', 'shrink', 'residuals_and_margins', 'pair_sums', 'score
 def known_means(sums: Array, counts: Array) -> Array:
     """Divide sums by counts. Where there is no count, use the mean of the rest."""
     is_known = counts > 0
-    return np.where(is_known, sums, sums.sum()) / np.where(
-        is_known, counts, counts.sum()
-    )
+    means = np.full(sums.shape, sums.sum() / counts.sum())
+    means[is_known] = sums[is_known] / counts[is_known]
+    return means
 
 
 def shrink(sums: Array, counts: Array) -> Array:
     """Return the matrix of means, from its sums and counts on two sets of rows."""
-    means, on_diagonal = (
-        known_means(sums.sum(axis=0), counts.sum(axis=0)),
-        np.eye(len(sums[0]), dtype=bool),
-    )
-    shared, correlation = (counts > 0).all(axis=0) & ~on_diagonal, 0.0
+    means = known_means(sums.sum(axis=0), counts.sum(axis=0))
+    on_diagonal = np.eye(len(sums[0]), dtype=bool)
+    shared = (counts > 0).all(axis=0) & ~on_diagonal
+    correlation = 0.0
     even, odd = sums[:, shared] / counts[:, shared]
     if len(even) > 2 and np.ptp(even) and np.ptp(odd):
         correlation = max(np.corrcoef(even, odd)[0, 1], 0.0)
@@ -132,5 +131,6 @@ class OutOfBag(Scorer):
         self.n_bytes, self.error_unit = self.pairs.nbytes, unit**2
 
     def score(self, subsets: Array) -> Array:
-        members, sizes = list_members(subsets, 0), subset_sizes(subsets)
+        members = list_members(subsets, 0)
+        sizes = subset_sizes(subsets)
         return score_pairs(self.pairs, self.means, self.count, members, sizes)

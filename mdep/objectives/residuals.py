@@ -78,12 +78,14 @@ class Residuals(Scorer):
             residuals = votes.read(rows) - votes.truth[rows, None]
             table = make_table(residuals * votes.member_weights)
             self.tables.append((table, votes.row_weights[rows]))
-        self.member_weights, self.count = votes.member_weights, votes.row_weights.sum()
+        self.member_weights = votes.member_weights
+        self.count = votes.row_weights.sum()
         self.unit, self.power = margin_unit(votes), power
         self.error_unit = self.unit**power
 
     def score(self, subsets: Array) -> Array:
-        members, sizes = list_members(subsets, 0), subset_sizes(subsets)
+        members = list_members(subsets, 0)
+        sizes = subset_sizes(subsets)
         sums = np.zeros((len(subsets), 2))
         for table, weights in self.tables:
             sum_residuals(table, weights, members, sizes, sums)

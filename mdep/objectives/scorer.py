@@ -47,7 +47,8 @@ class Scorer(ABC):
 
     def descend(self, subset: Array, members: Array) -> tuple[Array, Array]:
         """Flip all `members`, always the best next; return the order and errors."""
-        order, errors = np.empty_like(members), np.empty(len(members))
+        order = np.empty_like(members)
+        errors = np.empty(len(members))
         for step in range(len(order)):
             flipped = self.flip_errors(subset, members)
             best = flipped.argmin()

@@ -5,7 +5,6 @@
 # %% ../../nbs/method/plots/02_experiments.ipynb #861129f9
 from __future__ import annotations
 
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -72,13 +71,10 @@ def plot_ablation(
         share rows. It is 0.5 for equal thirds; 0 treats splits as independent.
     """
     label = "three objectives minus two" if pairs is None else "first minus second"
-    pairs, overlap = (
-        ABLATION if pairs is None else pairs,
-        check_number("overlap", overlap, 0),
-    )
-    if not isinstance(pairs, Mapping) or {
-        np.shape(pair) for pair in pairs.values()
-    } != {(2,)}:
+    pairs = ABLATION if pairs is None else pairs
+    overlap = check_number("overlap", overlap, 0)
+    shapes = set(map(np.shape, pairs.values())) if isinstance(pairs, Mapping) else None
+    if shapes != {(2,)}:
         raise ValueError(
             f"pairs must map each label to two method names, got {pairs!r}."
         )
@@ -87,9 +83,8 @@ def plot_ablation(
     labels = [*tasks, "mean over tasks"] if len(tasks) > 1 else tasks
     ax = axes_or_new(ax, (6.4, 1.4 + 0.12 * len(labels) * len(pairs)))
     ax.axvline(0, color=GREY, linewidth=0.8)
-    for place, (name, (colour, marker, _)) in enumerate(
-        zip(pairs, itertools.cycle(STYLES))
-    ):
+    for place, name in enumerate(pairs):
+        colour, marker, _ = STYLES[place % len(STYLES)]
         gaps = errors[pairs[name][0]] - errors[pairs[name][1]]
         tests = [paired_test(gaps[task].to_numpy(), overlap) for task in tasks]
         tests.append(paired_test(np.array([test.difference for test in tests])))
@@ -136,7 +131,8 @@ def plot_critical_difference(
         raise ValueError(f"methods must name two or more methods, got {methods!r}.")
     errors = split_errors(results, methods).groupby("task").mean().round(12)
     ranks = errors.rank(axis=1).mean().sort_values()
-    gap, count = critical_difference(len(ranks), len(errors)), len(ranks)
+    gap = critical_difference(len(ranks), len(errors))
+    count = len(ranks)
     reaches = np.searchsorted(ranks, ranks + gap, side="right") - 1
     groups = [
         (first, last)
@@ -148,10 +144,8 @@ def plot_critical_difference(
     ax = axes_or_new(ax, (7, 1 + 0.26 * (n_rows + top)))
     for place, (name, rank) in enumerate(ranks.items()):
         is_left = place < n_rows
-        depth, edge = (
-            top + (place if is_left else count - 1 - place),
-            0.7 if is_left else count + 0.3,
-        )
+        depth = top + (place if is_left else count - 1 - place)
+        edge = 0.7 if is_left else count + 0.3
         ax.plot([rank, rank, edge], [0, depth, depth], color=GREY, linewidth=0.8)
         ax.text(
             edge,

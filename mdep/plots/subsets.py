@@ -37,15 +37,12 @@ STYLES = [
 
 def draw_margins(margins: Mapping[str, tuple[Array, Array]], ax: Axes | None) -> Axes:
     """Draw histograms side by side, from each name's margins and their weights."""
-    ax, lowest = (
-        axes_or_new(ax),
-        min(-1.0, *(values.min() for values, _ in margins.values())),
-    )
+    ax = axes_or_new(ax)
+    lowest = min(-1.0, *(values.min() for values, _ in margins.values()))
     centres = np.linspace(-1, 1, 11)
     width = 0.16 / len(margins)
-    for place, (name, (colour, _, hatch)) in enumerate(
-        zip(margins, itertools.cycle(STYLES))
-    ):
+    for place, name in enumerate(margins):
+        colour, _, hatch = STYLES[place % len(STYLES)]
         values, weights = margins[name]
         bins = np.rint(5 * values.clip(-1, 1)).astype(int) + 5
         shares = np.bincount(bins, weights, minlength=11) / weights.sum()

@@ -80,7 +80,8 @@ def select_from(
     **options: Any,
 ) -> Selection:
     """Run a method on checked votes. Other `options` go to `make_problem`."""
-    method, n_threads = as_method(method), count_jobs(n_jobs)
+    method = as_method(method)
+    n_threads = count_jobs(n_jobs)
     if tolerance is not None:
         tolerance = check_number("tolerance", tolerance, 0)
         method._check_tolerance()

@@ -81,7 +81,8 @@ class Selection:
         """Draw the front's error against its size or cost, and ring the answer."""
         ax, front = axes_or_new(ax), self.front
         axis = "cost" if "cost" in front else "size"
-        finite, chosen = np.isfinite(front["margin_ratio"]), front.loc[self._row]
+        finite = np.isfinite(front["margin_ratio"])
+        chosen = front.loc[self._row]
         if finite.any():
             shown = front[finite]
             points = ax.scatter(

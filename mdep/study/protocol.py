@@ -36,8 +36,8 @@ from ..support.checks import Array
 from ..votes.pool import make_votes
 
 # %% auto #0
-__all__ = ['PROTOCOL', 'TWO', 'REPEATED', 'ONCE', 'NETWORK_TASKS', 'seed_for', 'Trial', 'margin_counts', 'run_trees',
-           'run_networks', 'run_unit']
+__all__ = ['PROTOCOL', 'TWO', 'REPEATED', 'ONCE', 'NETWORK_TASKS', 'seed_for', 'hard_vote_problem', 'Trial', 'margin_counts',
+           'run_trees', 'run_networks', 'run_unit']
 
 # %% ../../nbs/method/study/06_protocol.ipynb #88786498
 PROTOCOL = {"revision": 1, "n_trees": 100, "n_networks": 32, "n_runs": 5}
@@ -72,6 +72,12 @@ def seed_for(*key: object) -> int:
     return zlib.crc32(repr(key).encode())
 
 
+def hard_vote_problem(pool: Any, X: Array, y: Array) -> Problem:
+    """Return the problem of pruning a pool by its members' labels on some rows."""
+    labels = predict_members(*open_model(pool, X), "labels")
+    return make_problem(make_votes(labels, y))
+
+
 class Trial:
     """A pool that was trained on one third of a task, with its votes on the others."""
 
@@ -79,16 +85,10 @@ class Trial:
         self.key = task, split
         order = np.random.default_rng(seed_for(*self.key)).permutation(len(y))
         training, *others = np.array_split(order, 3)
-        self.pool = pool.fit(X[training], y[training])
+        pool.fit(X[training], y[training])
         self.validation_rows, self.test_rows = ((X[rows], y[rows]) for rows in others)
-        self.validation, self.test = (
-            make_problem(
-                make_votes(
-                    predict_members(*open_model(pool, X[rows]), "labels"), y[rows]
-                )
-            )
-            for rows in others
-        )
+        self.validation = hard_vote_problem(pool, *self.validation_rows)
+        self.test = hard_vote_problem(pool, *self.test_rows)
 
     def search(self, method: str | Method, run: int = 0) -> Array:
         """Return a method's candidates. It sees the validation rows alone."""
@@ -162,14 +162,10 @@ def run_networks(task: str, split: int, X: Array, y: Array) -> dict[str, Any]:
         warnings.simplefilter("ignore", ConvergenceWarning)  # they stop early by design
         trial = Trial(task, split, X, y, pool)
     runs: dict[str, Any] = {}
-    for name, method in {
-        "DHCEP": "dhcep",
-        "BSM": "best_individual",
-        "ALL": "all",
-    }.items():
-        runs[f"networks {name}"] = [
-            trial.outcome(trial.pick(method, trial.search(method)))
-        ]
+    rivals = {"DHCEP": "dhcep", "BSM": "best_individual", "ALL": "all"}
+    for name, method in rivals.items():
+        mask = trial.pick(method, trial.search(method))
+        runs[f"networks {name}"] = [trial.outcome(mask)]
     X_test, y_test = trial.test_rows
     neighbours: dict[str, int | str] = {"CEPCV": 7, "CEPCV auto": "auto"}
     for name, k in neighbours.items():

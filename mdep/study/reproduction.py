@@ -115,7 +115,8 @@ def reproduce(
     of ARFF files that the environment variable MDEP_DATA names.
     """
     folder, fresh = Path(out), describe_run(tasks, n_splits)
-    n_workers, progress = count_jobs(n_jobs), check_flag("progress", progress)
+    n_workers = count_jobs(n_jobs)
+    progress = check_flag("progress", progress)
     manifest = open_folder(folder, fresh)
     units = {task: read_units(folder, task) for task in fresh["settings"]["tasks"]}
     due = [

@@ -27,7 +27,8 @@ class Estimate(NamedTuple):
 
 def paired_test(differences: Array, overlap: float = 0.0) -> Estimate:
     """Test paired differences. `overlap` is test rows over training rows, if shared."""
-    count, mean = len(differences), float(np.mean(differences))
+    count = len(differences)
+    mean = float(np.mean(differences))
     if count < 2:
         return Estimate(mean, -np.inf, np.inf, 1.0)
     error = float(np.std(differences, ddof=1) * np.sqrt(1 / count + overlap))

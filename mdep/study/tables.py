@@ -65,7 +65,8 @@ def paper_table(
 
     `columns` maps the paper's name for a method to ours.
     """
-    splits, digits = by_split(results, metric), DIGITS[metric]
+    splits = by_split(results, metric)
+    digits = DIGITS[metric]
     means = by_task(results, metric)[list(columns.values())]
     theirs = (
         None

@@ -50,7 +50,8 @@ def kernel(function: Function) -> Function:
     """
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     if function.__module__.startswith("mdep.") and (folder := cache_folder()):
-        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        previous = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(folder)
         try:
             compiled.enable_caching()
         finally:

@@ -159,7 +159,8 @@ def make_votes(
 ) -> Votes:
     """Check and encode what the user gave."""
     check_choice("task", task, ["classification", "regression"])
-    array, target = as_array("predictions", predictions), as_target(y)
+    array = as_array("predictions", predictions)
+    target = as_target(y)
     if array.ndim != 2 and (array.ndim != 3 or task == "regression"):
         raise ValueError(
             "predictions must have the shape (n_samples, n_members), or (n_samples, "
