@@ -5,7 +5,6 @@ from __future__ import annotations
 import multiprocessing
 import resource
 import sys
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 import mdep
 from benchmarks.common import large_pool, load_set, peak_bytes, timed
-from mdep.methods.problem import Problem, make_problem
 from mdep.models.trainer import bagged_trees
-from mdep.objectives.scorer import Scorer
-from mdep.support.bits import subset_totals
 from mdep.support.checks import Array
-from mdep.votes.pool import make_votes
 
 QUIET: dict[str, Any] = {"random_state": 0, "progress": False}
 
@@ -59,19 +54,8 @@ def memory() -> dict[str, Any]:
     }
 
 
-class CountingScorer(Scorer):
-    """Counts the members of every subset that is scored."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.n_members = problem, 0.0
-
-    def score(self, subsets: Array) -> Array:
-        self.n_members += subset_totals(subsets, self.problem.costs).sum()
-        return self.problem.scorer.score(subsets)
-
-
 def growth() -> list[dict[str, Any]]:
-    """Measure time, memory and work as the rows grow, and as the members do."""
+    """Measure time and memory as the rows grow, and as the members do."""
     mdep.select(*large_pool(100, 10))
     results = []
     for n_rows, n_members in [
@@ -83,15 +67,10 @@ def growth() -> list[dict[str, Any]]:
         (10**4, 10**4),
     ]:
         pool = large_pool(n_rows, n_members)
-        problem = make_problem(make_votes(*pool), random_state=0)
-        mdep.MDEP().search(
-            replace(problem, scorer=(counter := CountingScorer(problem)))
-        )
         results.append(
             {
                 "rows": n_rows,
                 "members": n_members,
-                "votes_added": counter.n_members * n_rows,
                 "seconds": np.median(
                     [timed(mdep.select, *pool, **QUIET)[0] for _ in range(3)]
                 ),

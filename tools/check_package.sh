@@ -25,5 +25,5 @@ uv pip install --quiet --python lowest --resolution lowest-direct \
   ./source 'pytest>=8' 'pytest-xdist>=3.5'
 lowest/bin/mdep demo | grep '^pruned'
 cd source
-../lowest/bin/pytest -q -n 2 \
+../lowest/bin/pytest -q -n 2 --disable-warnings \
   tests/test_{objectives,methods,select,models,estimators,cepcv,study,plots}.py
