@@ -70,12 +70,10 @@ def arrange(
         for row in range(len(subsets)):
             if column < 2:
                 value = scores[row, column]
+            elif len(costs):
+                value = total_of(subsets, row, costs)
             else:
-                value = (
-                    total_of(subsets, row, costs)
-                    if len(costs)
-                    else size_of(subsets, row)
-                )
+                value = size_of(subsets, row)
             values[row, place] = value / units[column]
     return values
 

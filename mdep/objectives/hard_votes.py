@@ -152,12 +152,12 @@ def sum_hard_votes(table: Array, subsets: Array) -> Array:
                 )
                 for high in range(n_planes):
                     bits = load(planes, 8 * high)
-                    row = count = lane_ones(bits) << filled(planes, high)
+                    terms = count = lane_ones(bits) << filled(planes, high)
                     for low in range(high):
                         both = lane_ones(bits & load(planes, 8 * low))
-                        row = row + (both << filled(planes, low + 1))
+                        terms = terms + (both << filled(planes, low + 1))
                     total = total + count
-                    squares = squares + (row << filled(planes, high))
+                    squares = squares + (terms << filled(planes, high))
             sums[subset, 0] += lane_sum(halves)
             sums[subset, 1] += lane_sum(total)
             sums[subset, 2] += lane_sum(squares)

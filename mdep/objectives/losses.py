@@ -118,11 +118,9 @@ class ProbabilityLoss(Scorer):
         sizes = subset_sizes(subsets)
         scales = subset_totals(subsets, votes.member_weights)
         for batch in row_blocks(len(subsets), votes.n_rows * votes.n_classes, 2**16):
+            chosen = members[batch], sizes[batch], scales[batch]
             parts = [
-                mean_columns(table, members[batch], sizes[batch], scales[batch])[
-                    :, :width
-                ]
-                for table, width in self.tables
+                mean_columns(table, *chosen)[:, :width] for table, width in self.tables
             ]
             shares = np.hstack(parts).reshape(-1, votes.n_rows, votes.n_classes)
             shares = shares if votes.link is None else votes.link(shares)

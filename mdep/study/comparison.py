@@ -142,9 +142,8 @@ def run_split(
             validation, method, random_state=seed + 1, **options
         ).indices
         seconds = time.perf_counter() - start
-        error, _, cost = test.evaluate([np.isin(np.arange(votes.n_members), indices)])[
-            0
-        ]
+        mask = np.isin(np.arange(votes.n_members), indices)
+        error, _, cost = test.evaluate([mask])[0]
         spent = {"cost": cost} if test.has_costs else {}
         rows.append(
             {
