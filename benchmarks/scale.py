@@ -23,7 +23,7 @@ def threads() -> dict[str, Any]:
     """Alternate between one thread and two on the large case."""
     pool = large_pool(100_000, 1000)
     mdep.select(*pool, mdep.MDEP(n_generations=2))
-    runs = [timed(mdep.select, *pool, n_jobs=n_jobs, **QUIET) for n_jobs in [1, 2] * 5]
+    runs = [timed(mdep.select, *pool, n_jobs=n_jobs, **QUIET) for n_jobs in [1, 2] * 20]
     return {
         "one_seconds": np.median([seconds for seconds, _ in runs[::2]]),
         "two_seconds": np.median([seconds for seconds, _ in runs[1::2]]),

@@ -769,6 +769,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                     'mdep.support.lanes.define_operator': ( 'method/support/lanes.html#define_operator',
                                                                             'mdep/support/lanes.py'),
                                     'mdep.support.lanes.empty_table': ('method/support/lanes.html#empty_table', 'mdep/support/lanes.py'),
+                                    'mdep.support.lanes.fetch': ('method/support/lanes.html#fetch', 'mdep/support/lanes.py'),
                                     'mdep.support.lanes.filled': ('method/support/lanes.html#filled', 'mdep/support/lanes.py'),
                                     'mdep.support.lanes.lane_ones': ('method/support/lanes.html#lane_ones', 'mdep/support/lanes.py'),
                                     'mdep.support.lanes.lane_sum': ('method/support/lanes.html#lane_sum', 'mdep/support/lanes.py'),

@@ -266,3 +266,12 @@ def test_the_ea_keeps_the_cheap_twin(seed):
 )
 def test_top_k_follows_max_size(max_size, size):
     assert len(mdep.select(PREDICTIONS, Y, "top_k", max_size=max_size).indices) == size
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint8])
+@pytest.mark.parametrize("labels", [[0, 1], [1, 0], [-1, 1], [0, 2]])
+def test_one_byte_labels_give_the_same_front(dtype, labels):
+    labels = np.array(labels).astype(dtype)
+    predictions, y = labels[PREDICTIONS], labels[Y]
+    expected = choose(predictions.astype(int), y.astype(int)).front
+    assert choose(np.asfortranarray(predictions), y).front.equals(expected)

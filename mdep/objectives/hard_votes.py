@@ -23,6 +23,7 @@ from ..support.jit import helper, kernel
 from mdep.support.lanes import (
     CACHE_BYTES,
     empty_table,
+    fetch,
     filled,
     lane_ones,
     lane_sum,
@@ -137,7 +138,10 @@ def sum_hard_votes(table: Array, subsets: Array) -> Array:
     planes = np.empty(8 * 64, np.uint64)
     sums = np.zeros((len(sizes), 3), np.float64)
     block = max(CACHE_BYTES // (64 * table.shape[1]), 1)
+    is_worth_fetching = len(table) > 8 * block and sizes.sum() > table.shape[1]
     for first_line in range(0, len(table), block):
+        if is_worth_fetching:
+            fetch(table[first_line : first_line + block], planes)
         for subset in range(len(sizes)):
             size = sizes[subset]
             n_planes = count_planes(size)
@@ -256,7 +260,8 @@ class HardVotes(Scorer):
         return finish_hard_votes(sums, self.n_rows, subsets)
 
     def score_shared(self, subsets: Array, n_threads: int, run: Spread) -> Array:
-        parts = np.array_split(self.table, n_threads)
+        share = -(-len(self.table) // n_threads)
+        parts = [self.table[n * share : (n + 1) * share] for n in range(n_threads)]
         sums = run(lambda lines: sum_hard_votes(lines, subsets), parts)
         return finish_hard_votes(sum(sums[1:], sums[0]), self.n_rows, subsets)
 

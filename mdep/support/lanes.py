@@ -19,7 +19,7 @@ from .jit import helper
 
 # %% auto #0
 __all__ = ['LINE_BYTES', 'CACHE_BYTES', 'Lanes', 'LanesModel', 'lanes_pointer', 'load', 'store', 'filled', 'lane_ones',
-           'lane_sum', 'define_operator', 'add_line', 'empty_table', 'make_table']
+           'lane_sum', 'define_operator', 'add_line', 'fetch', 'empty_table', 'make_table']
 
 # %% ../../nbs/method/support/04_lanes.ipynb #783b6692
 class Lanes(types.Type):
@@ -167,6 +167,15 @@ def add_line(
     store(totals, offset + step, second)
     store(totals, offset + 2 * step, third)
     store(totals, offset + 3 * step, fourth)
+
+
+@helper
+def fetch(words: Array, scratch: Array) -> None:
+    """Read an array of words from end to end, the quickest way into the cache."""
+    seen = filled(words, 0)
+    for offset in range(0, words.size, 8):
+        seen = seen | load(words, offset)
+    store(scratch, 0, seen)  # or the compiler would drop the reads
 
 
 def empty_table(shape: tuple[int, ...], dtype: Any) -> Array:

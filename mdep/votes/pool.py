@@ -105,6 +105,10 @@ def label_votes(predictions: Array, y: Array, classes: Any) -> Votes:
     n_listed = len(book)
     truth = encode("y", y, book).astype(np.int64)
     check_memory(predictions.size, "Encoding predictions", "Use fewer rows.")
+    if predictions.dtype.char in "?bB" and list(book) == list(range(n_listed)):
+        octets = predictions.view(np.uint8)
+        if octets.max() < min(n_listed, 128):  # they are their own codes: no copy
+            return stored_votes("labels", octets, truth, max(n_listed, 2))
     codes = np.empty(predictions.shape, np.uint8)
     for rows in row_blocks(len(predictions), predictions.shape[1], 2**19):
         block = encode("predictions", predictions[rows], book)
