@@ -12,7 +12,7 @@ demo: .venv/has-run
 test: .venv/has-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
-lab: .venv/has-lab
+lab: .venv/has-dev .venv/has-lab
 	$(BIN)/jupyter lab nbs
 
 # Format the notebooks, and write mdep/ afresh from them.
