@@ -69,8 +69,8 @@ def mutate(
 
 # %% ../../nbs/method/evolve/01_operators.ipynb #7e61c31a
 @helper
-def drop_random_member(subsets: Array, row: int, size: int, state: Array) -> int:
-    """Clear one of the `size` set bits, chosen uniformly, and return it."""
+def drop_random_member(subsets: Array, row: int, size: int, state: Array) -> None:
+    """Clear one of the `size` set bits, chosen uniformly."""
     skip = random_below(state, size)
     for word in range(subsets.shape[1]):
         bits = subsets[row, word]
@@ -78,10 +78,8 @@ def drop_random_member(subsets: Array, row: int, size: int, state: Array) -> int
             bits &= bits - np.uint64(1)
             skip -= 1
         if bits:
-            member = 64 * word + lowest_one(bits)
-            flip_member(subsets, row, member)
-            return member
-    return -1
+            flip_member(subsets, row, 64 * word + lowest_one(bits))
+            return
 
 
 @helper

@@ -54,9 +54,9 @@ class Adapter:
         """Turn vote shares into the ensemble's probabilities."""
         return shares
 
-    def samples(self) -> tuple[int, list[Array]] | None:
-        """Return the number of training rows and each member's draw, if known."""
-        return None
+    def count_training_rows(self) -> int:
+        """Return that number if the model has `estimators_samples_`, and else 0."""
+        return 0
 
     def cut(self, small: Any, indices: Array) -> None:
         """Replace whatever else a shallow copy of the model holds per member."""

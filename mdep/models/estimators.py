@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from ..methods.base import Method
 from ..methods.registry import as_method
 from .kinds import adapt
-from .members import list_vote, subset
+from .members import list_predict, list_vote, subset
 from .pruning import select_members
 from .trainer import Trainer
 from .wrappers import unfreeze
@@ -98,11 +98,9 @@ class Pruner(Trainer):
     def predict(self, X: Any) -> Array:
         """Return the pruned model's predictions."""
         self._check_query(X)
-        if not isinstance(self.estimator_, list):
-            return self.estimator_.predict(X)
-        shares = list_vote(self.estimator_, X, *self._vote)
-        classes = self._vote[1]
-        return shares if classes is None else classes[shares.argmax(axis=1)]
+        if isinstance(self.estimator_, list):
+            return list_predict(self.estimator_, X, *self._vote)
+        return self.estimator_.predict(X)
 
 
 def has_probabilities(pruner: Pruner) -> bool:

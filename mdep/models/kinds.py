@@ -44,8 +44,8 @@ class Forest(Adapter):
     def predict_proba(self, index: int, X: Any) -> Array:
         return self.members[index].predict_proba(X, check_input=index == 0)
 
-    def samples(self) -> tuple[int, list[Array]] | None:
-        return self.model._n_samples, self.model.estimators_samples_
+    def count_training_rows(self) -> int:
+        return self.model._n_samples
 
 
 class Bagging(Adapter):
@@ -76,10 +76,8 @@ class Bagging(Adapter):
             super().predict_proba(index, X), self.members[index].classes_
         )
 
-    def samples(self) -> tuple[int, list[Array]] | None:
-        if not self.has_seeds:
-            return None
-        return self.model._n_samples, self.model.estimators_samples_
+    def count_training_rows(self) -> int:
+        return self.model._n_samples if self.has_seeds else 0
 
     def cut(self, small: Any, indices: Array) -> None:
         super().cut(small, indices)

@@ -25,7 +25,7 @@ from ..votes.pool import Votes
 
 # %% auto #0
 __all__ = ['open_model', 'predict_members', 'member_predictions', 'subset', 'encode_target', 'model_votes', 'list_vote',
-           'count_nodes']
+           'list_predict', 'count_nodes']
 
 # %% ../../nbs/method/models/04_members.ipynb #627290ed
 def open_model(model: Any, X: Any) -> tuple[Adapter, Any]:
@@ -124,6 +124,12 @@ def list_vote(models: Any, X: Any, kind: str, classes: Array | None) -> Array:
     if kind == "labels":
         outputs = outputs[:, :, None] == np.arange(adapter.n_classes)
     return outputs.mean(axis=1)
+
+
+def list_predict(models: Any, X: Any, kind: str, classes: Array | None) -> Array:
+    """Return a list's mean value, or the class with the largest share."""
+    shares = list_vote(models, X, kind, classes)
+    return shares if classes is None else classes[shares.argmax(axis=1)]
 
 
 def count_nodes(model: Any) -> int:

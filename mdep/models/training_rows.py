@@ -76,16 +76,16 @@ def unseen_mask(n_rows: int, draws: list[Array]) -> Array:
 
 def out_of_bag_rows(adapter: Adapter, X: Any, votes: Votes, slack: float) -> Array:
     """Return the out-of-bag mask, having checked that these are the training rows."""
-    samples = adapter.samples()
-    if samples is None or not adapter.model.bootstrap:
+    n_rows = adapter.count_training_rows()
+    if not n_rows or not adapter.model.bootstrap:
         raise ValueError(
             "oob=True needs a forest or Bagging model fitted with bootstrap=True (and, "
             "for Bagging, in one go). For other models, pass validation rows."
         )
-    n_rows, draws = samples
     rule = "oob=True needs the X and y that the model was fitted on, in the same order"
     if n_rows != votes.n_rows:
         raise ValueError(f"{rule}: it saw {n_rows} rows, and X has {votes.n_rows}.")
+    draws = adapter.model.estimators_samples_
     if (mismatch(adapter, X, votes.truth, draws) or 0) > slack:
         raise ValueError(
             f"{rule}, but the leaves of its trees do not match these rows. "
@@ -125,7 +125,7 @@ def favours_drawn_rows(votes: Votes, unseen: Array) -> bool:
 
 def are_training_rows(adapter: Adapter, X: Any, y: Any) -> bool:
     """Say whether these rows seem to include all of the training rows."""
-    (n_trained, draws) = adapter.samples() or (0, [])
+    n_trained = adapter.count_training_rows()
     n_rows = count_rows(X)
     if not 0 < n_trained <= n_rows:
         return False
@@ -133,6 +133,7 @@ def are_training_rows(adapter: Adapter, X: Any, y: Any) -> bool:
         return True
     if n_trained < n_rows:
         return False
+    draws = adapter.model.estimators_samples_
     distance = mismatch(adapter, X, encode_target(adapter, y, n_rows)[0], draws)
     if distance is not None:
         return distance == 0

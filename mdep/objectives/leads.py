@@ -48,7 +48,7 @@ def make_panels(votes: Votes, rows: slice, error_weights: Array) -> list[Panel]:
     if votes.kind != "labels":
         is_whole &= ((ballots == 0) | (ballots == 1)).all(axis=(1, 2))
     narrow = np.int8 if n_members < 2**7 else np.int16
-    row_numbers = np.arange(votes.n_rows)[rows]
+    row_numbers = np.arange(rows.start, rows.stop)
     return [
         make_panel(votes, ballots[part], row_numbers[part], error_weights, dtype)
         for part, dtype in [(is_whole, narrow), (~is_whole, np.float32)]
@@ -195,8 +195,9 @@ class Leads(Scorer):
         self.panels: list[Panel] = []
         self.n_bytes = 0
         for rows in votes.blocks():
-            self.panels += make_panels(votes, rows, error_weights)
-            self.n_bytes = sum(panel.table.nbytes for panel in self.panels)
+            panels = make_panels(votes, rows, error_weights)
+            self.panels += panels
+            self.n_bytes += sum(panel.table.nbytes for panel in panels)
             check_memory(
                 self.n_bytes * votes.n_rows / rows.stop,
                 "The table of votes",

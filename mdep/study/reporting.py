@@ -16,7 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 from ..models.adapter import Adapter, count_rows
 from ..models.estimators import Pruner
 from ..models.kinds import ModelList, adapt
-from ..models.members import encode_target, list_vote, open_model, subset
+from mdep.models.members import (
+    encode_target,
+    list_predict,
+    list_vote,
+    open_model,
+    subset,
+)
 from ..models.training_rows import warn_of_training_rows
 from ..models.wrappers import last_step, unfreeze, with_last_step
 from ..objectives.scoring import LOSSES, check_scoring
@@ -32,10 +38,8 @@ __all__ = ['run_model', 'timed_outputs', 'verdict', 'plain_model', 'check_pair',
 def run_model(model: Any, X: Any, full: Adapter, for_probabilities: bool) -> Array:
     """Return a model's predictions. A list votes as the full list does."""
     if isinstance(model, list | tuple):
-        shares = list_vote(model, X, full.kind, full.classes)
-        if full.classes is None or for_probabilities:
-            return shares
-        return full.classes[shares.argmax(axis=1)]
+        combine = list_vote if for_probabilities else list_predict
+        return combine(model, X, full.kind, full.classes)
     if for_probabilities and not hasattr(model, "predict_proba"):
         raise ValueError("This scoring needs predict_proba, which the model lacks.")
     return model.predict_proba(X) if for_probabilities else model.predict(X)
