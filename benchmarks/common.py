@@ -15,7 +15,7 @@ from mdep.models.members import member_predictions
 from mdep.models.trainer import bagged_trees
 from mdep.study.tasks import encode_features, read_arff
 from mdep.support.checks import Array
-from mdep.votes.labels import row_blocks
+from mdep.votes.arguments import row_blocks
 
 
 def load_set(name: str) -> tuple[Array, Array]:

@@ -138,3 +138,27 @@ def test_it_takes_text_columns_nan_sparse_rows_and_documents():
         model = mdep.CEPCVClassifier(pool, random_state=0).fit(rows[:300], LABELS[:300])
         model.partial_fit(rows[300:400], LABELS[300:400])
         assert model.score(rows[400:], LABELS[400:]) > 0.45
+
+
+def test_tuning_asks_only_for_the_neighbours_that_it_uses(monkeypatch):
+    from sklearn.naive_bayes import GaussianNB
+    from sklearn.neighbors import NearestNeighbors
+
+    from mdep.models.cepcv import other_neighbours
+
+    points = np.random.default_rng(0).integers(9, size=(5000, 3)).astype(float)
+    y = points[:, 0] > 4
+    index = NearestNeighbors().fit(points)
+    expected = index.kneighbors(None, 5, return_distance=False)[-100:]
+    assert np.array_equal(other_neighbours(index, points[-100:], 5), expected)
+
+    asked, search = [], NearestNeighbors.kneighbors
+
+    def spy(self, X, *arguments, **options):
+        asked.append(len(X))
+        return search(self, X, *arguments, **options)
+
+    monkeypatch.setattr(NearestNeighbors, "kneighbors", spy)
+    pool = [FrozenEstimator(GaussianNB().fit(points, y))]
+    mdep.CEPCVClassifier(pool, "auto").fit(points, y)
+    assert asked == [2000]

@@ -90,7 +90,11 @@ def test_rows_are_set_aside_unless_out_of_bag():
         model = mdep.PrunedClassifier(BaggingClassifier(), QUICK, **options).fit(X, Y)
         return len(model.estimator_.estimators_samples_[0])
 
-    assert (n_trained(), n_trained(validation_fraction=0.5), n_trained(oob=True)) == (
+    assert (
+        n_trained(),
+        n_trained(validation_fraction=0.5),
+        n_trained(oob=True, max_size=5),
+    ) == (
         210,
         150,
         300,
@@ -151,3 +155,12 @@ def test_weights_follow_metadata_routing():
         )
         model = mdep.PrunedClassifier(make_pipeline(forest), QUICK, random_state=0)
         assert model.fit(X, Y, sample_weight=Y).predict(X).all()
+
+
+@pytest.mark.parametrize("wrap", [lambda forest: forest, make_pipeline])
+def test_a_pool_that_declines_the_weights_does_not_get_them(wrap):
+    with config_context(enable_metadata_routing=True):
+        forest = RandomForestClassifier(5, bootstrap=False)
+        pool = wrap(forest.set_fit_request(sample_weight=False))
+        model = mdep.PrunedClassifier(pool, QUICK, random_state=0)
+        assert not model.fit(X, Y, sample_weight=Y).predict(X).all()

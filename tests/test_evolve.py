@@ -16,7 +16,7 @@ from mdep.evolve.sorting import pareto_front, rank_points
 from mdep.methods.problem import make_problem
 from mdep.support.bits import pack, unpack
 from mdep.support.examples import simulated_pool
-from mdep.votes.pool import make_votes
+from mdep.votes.reading import make_votes
 
 
 def points(seed, n_objectives):

@@ -9,7 +9,7 @@ from mdep.methods.problem import make_problem
 from mdep.methods.registry import METHODS
 from mdep.support.bits import pack, unpack
 from mdep.support.examples import simulated_pool, simulated_probabilities
-from mdep.votes.pool import make_votes
+from mdep.votes.reading import make_votes
 from tests import literal
 
 CLASSES_ONLY = ["kappa", "complementarity", "margin_distance", "drep", "dhcep"]

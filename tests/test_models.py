@@ -5,9 +5,14 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn import ensemble as balanced
+from imblearn.over_sampling import SMOTE
+from imblearn.pipeline import make_pipeline as sampling_pipeline
+from imblearn.under_sampling import RandomUnderSampler
 from scipy import sparse
-from sklearn import ensemble, metrics
+from sklearn import ensemble, metrics, model_selection
 from sklearn.base import clone, is_classifier
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification, make_regression
 from sklearn.decomposition import PCA
@@ -60,6 +65,22 @@ MODELS = {
     "pipeline": make_pipeline(
         StandardScaler(),
         make_pipeline(PCA(4), ensemble.RandomForestClassifier(max_depth=4, **SEEDED)),
+    ),
+    "balanced forest": balanced.BalancedRandomForestClassifier(**SEEDED),
+    "balanced bagging": balanced.BalancedBaggingClassifier(STUMPY, **SEEDED),
+    "easy ensemble": balanced.EasyEnsembleClassifier(
+        estimator=ensemble.AdaBoostClassifier(n_estimators=4), **SEEDED
+    ),
+    "rusboost": balanced.RUSBoostClassifier(STUMPY, **SEEDED),
+    "oversampled": sampling_pipeline(
+        StandardScaler(),
+        SMOTE(random_state=0),
+        ensemble.RandomForestClassifier(max_depth=4, **SEEDED),
+    ),
+    "undersampled": sampling_pipeline(
+        RandomUnderSampler(random_state=0),
+        PCA(4),
+        ensemble.BaggingClassifier(STUMPY, **SEEDED),
     ),
     "forest of values": ensemble.RandomForestRegressor(**SEEDED),
     "extra trees of values": ensemble.ExtraTreesRegressor(**SEEDED),
@@ -305,127 +326,89 @@ def test_bad_arguments_are_named(call, message):
         call(fitted("forest")[0])
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "forest",
-        "shallow forest",
-        "extra trees",
-        "drawn features",
-        "forest of values",
-        "pipeline",
-    ],
-)
-def test_training_rows_as_validation_rows_warn(name):
-    model, y = fitted(name)
-    with pytest.warns(UserWarning, match="oob=True") as caught:
-        mdep.prune(model, X[TRAIN], y[TRAIN], **QUICK)
-    assert caught[0].filename == __file__
-
-
-def test_shuffled_training_rows_and_other_members_warn_too():
-    near = ensemble.BaggingClassifier(KNeighborsClassifier(1), **SEEDED).fit(
-        X[TRAIN], LABELS[TRAIN]
-    )
-    for model, rows in [(fitted("forest")[0], slice(249, None, -1)), (near, TRAIN)]:
-        with pytest.warns(UserWarning, match="oob=True"):
-            mdep.prune(model, X[rows], LABELS[rows], **QUICK)
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["forest", "drawn features", "forest of values", "bagged values", "pipeline"],
-)
-def test_out_of_bag_takes_the_training_rows_and_no_others(name):
-    model, y = fitted(name)
-    small = mdep.prune(model, X[TRAIN], y[TRAIN], oob=True, max_size=6, **QUICK)
-    assert 2 <= mdep.member_predictions(small, X).shape[1] <= 6
-    wrong = [(X, y), (X[HELD], y[HELD]), (X[TRAIN][::-1], y[TRAIN][::-1])]
-    if name in ("forest", "forest of values"):
-        wrong.append((X[TRAIN], y[HELD]))
-    for rows in wrong:
-        with pytest.raises(ValueError, match="oob=True needs the X and y"):
-            mdep.prune(model, *rows, oob=True)
-
-
-@pytest.mark.parametrize(
-    ("name", "options", "message"),
-    [
-        ("extra trees", {}, "bootstrap=True"),
-        ("adaboost", {}, "bootstrap=True"),
-        ("forest", {"scoring": "accuracy"}, "scoring"),
-        ("forest", {"method": mdep.MDEP(pick="margin")}, "pick"),
-        ("forest", {"method": "drep"}, "DREP does not support oob=True"),
-    ],
-)
-def test_what_out_of_bag_cannot_do_is_refused(name, options, message):
-    model, y = fitted(name)
-    with pytest.raises(ValueError, match=message):
-        mdep.prune(model, X[TRAIN], y[TRAIN], oob=True, **options)
-
-
-def test_out_of_bag_mdep_does_as_well_as_greedy_on_its_own_estimate():
-    model, y = fitted("forest", n_estimators=200)
-    errors = [
-        mdep.PrunedClassifier(
-            FrozenEstimator(model), method, oob=True, max_size=20, random_state=0
-        )
-        .fit(X[TRAIN], y[TRAIN])
-        .selection_.front["error"]
-        .min()
-        for method in ["mdep", "reduce_error"]
-    ]
-    assert errors[0] <= 1.001 * errors[1]
-    # On so few rows, an unshrunk estimate would settle for a few lucky trees.
-    assert (
-        len(
-            mdep.prune(model, X[TRAIN], y[TRAIN], oob=True, max_size=20, random_state=0)
-        )
-        == 20
-    )
-
-
-def test_the_out_of_bag_error_estimates_the_brier_score():
-    X, y = make_classification(6000, random_state=0, flip_y=0.1)
-    forest = ensemble.RandomForestClassifier(
-        20, max_depth=8, class_weight="balanced", random_state=0
-    ).fit(X[:3000], y[:3000])
-    pruner = mdep.PrunedClassifier(FrozenEstimator(forest), "all", oob=True).fit(
-        X[:3000], y[:3000]
-    )
-    brier = metrics.brier_score_loss(y[3000:], forest.predict_proba(X[3000:])[:, 1])
-    assert pruner.selection_.front["error"][0] == pytest.approx(brier, rel=0.15)
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_warm_started_bagging_keeps_no_false_record_of_its_draws():
-    model, y = fitted("half the features", warm_start=True)
-    model.set_params(n_estimators=15).fit(X[TRAIN], y[TRAIN])
-    small = mdep.subset(model, [0, 14])
-    assert small.predict(X).shape == (500,) and not hasattr(
-        small, "estimators_samples_"
-    )
-    assert mdep.subset(small, [1]).n_estimators == 1
-
-
-def test_training_rows_warn_among_others_and_in_every_tool():
-    model = clone(MODELS["forest"]).fit(X[:160], LABELS[:160])
-    for call in [
-        lambda: mdep.prune(model, X[:350], LABELS[:350], **QUICK),
-        lambda: mdep.report(model, model, X[:160], LABELS[:160]),
-        lambda: mdep.CEPCVClassifier(FrozenEstimator(model)).fit(X[:160], LABELS[:160]),
-    ]:
-        with pytest.warns(UserWarning, match="trained on"):
-            call()
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_new_rows_of_few_distinct_values_do_not_warn(seed):
-    bits = np.random.default_rng(seed).integers(2, size=(150, 5))
-    model = clone(MODELS["forest"]).fit(bits[:50, :4], bits[:50, 4])
-    assert len(mdep.prune(model, bits[50:, :4], bits[50:, 4], "top_k")) == 10
-
-
 def test_a_voter_dropped_after_fitting_is_refused():
     with pytest.raises(ValueError, match="changed after"):
         mdep.subset(fitted("hard voting")[0].set_params(tree="drop"), [0])
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_works_in_every_tool(name):
+    model, y = fitted(name)
+    kind = mdep.PrunedClassifier if is_classifier(model) else mdep.PrunedRegressor
+    pruner = kind(MODELS[name], max_size=3, **QUICK).fit(X[TRAIN], y[TRAIN])
+    table = mdep.report(model, pruner, X[HELD], y[HELD])
+    assert table.loc["pruned", "members"] <= 3
+    if is_classifier(model):
+        assert table.loc["pruned", "score"] == pruner.score(X[HELD], y[HELD])
+        cepcv = mdep.CEPCVClassifier(FrozenEstimator(model)).fit(X[HELD], y[HELD])
+        assert cepcv.score(X[HELD], y[HELD]) > 0.5
+
+
+@pytest.mark.parametrize("name", ["balanced forest", "rusboost"])
+def test_a_subclass_has_its_own_lists_cut(name):
+    model, _ = fitted(name)
+    small = mdep.subset(model, [2, 5])
+    assert len(small.pipelines_) == 2 and len(model.samplers_) == len(model) > 5
+    assert np.array_equal(
+        small.samplers_[1].sample_indices_, model.samplers_[5].sample_indices_
+    )
+    assert len(pickle.dumps(small)) < 3 / len(model) * len(pickle.dumps(model))
+
+
+def test_a_list_that_may_be_per_feature_is_left_whole():
+    model, _ = fitted("forest", n_estimators=8)
+    model.gains_ = np.arange(8)
+    with pytest.warns(UserWarning, match="gains_"):
+        assert len(mdep.subset(model, [1]).gains_) == 8
+    assert len(mdep.subset(fitted("forest", n_estimators=3)[0], [1]).classes_) == 3
+
+
+class MedianForest(ensemble.RandomForestRegressor):
+    def predict(self, X):
+        return np.median([tree.predict(X) for tree in self], axis=0)
+
+
+def test_a_subclass_with_its_own_vote_warns():
+    model = MedianForest(**SEEDED).fit(X[TRAIN], VALUES[TRAIN])
+    with pytest.warns(UserWarning, match="MedianForest does not predict"):
+        mdep.prune(model, X[HELD], VALUES[HELD], **QUICK)
+
+
+def test_a_search_stands_for_its_best_estimator():
+    grid = {"pipeline__pca__n_components": [2, 4]}
+    search = model_selection.GridSearchCV(MODELS["pipeline"], grid, cv=2)
+    best = search.fit(X[TRAIN], LABELS[TRAIN]).best_estimator_
+    for rows, options in [(HELD, {}), (TRAIN, {"oob": True, "max_size": 4})]:
+        small, expected = (
+            mdep.prune(model, X[rows], LABELS[rows], **options, **QUICK)
+            for model in [search, best]
+        )
+        assert type(small) is type(best)
+        assert np.array_equal(small.predict_proba(X), expected.predict_proba(X))
+    assert mdep.report(search, small, X[HELD], LABELS[HELD])["members"].iloc[0] == 12
+
+
+@pytest.mark.parametrize(
+    ("wrap", "advice"),
+    [
+        (CalibratedClassifierCV, "Prune first, then calibrate"),
+        (model_selection.FixedThresholdClassifier, "then set the threshold"),
+        (model_selection.TunedThresholdClassifierCV, "then set the threshold"),
+        (lambda forest: ensemble.StackingClassifier([("f", forest)]), "then stack"),
+        (
+            lambda forest: model_selection.GridSearchCV(forest, {}, cv=2, refit=False),
+            "refit=True",
+        ),
+    ],
+)
+def test_other_wrappers_are_told_what_to_do(wrap, advice):
+    model = wrap(MODELS["forest"]).fit(X[TRAIN], CODES[TRAIN] > 0)
+    with pytest.raises(TypeError, match=advice):
+        mdep.prune(model, X[HELD], CODES[HELD] > 0)
+
+
+def test_a_listed_model_with_other_codes_is_named():
+    y = (CODES > 0).astype(int)
+    models = [GaussianNB().fit(X[TRAIN], each[TRAIN]) for each in [y, 2 * y - 1]]
+    with pytest.warns(UserWarning, match=r"member 1 has \{-1, 1\}"):
+        mdep.prune(models, X[HELD], y[HELD], **QUICK)

@@ -12,7 +12,7 @@ from mdep.objectives.scorer import Scorer
 from mdep.objectives.scoring import ThreadedScorer, make_scorer
 from mdep.support.bits import flips_of, pack, unpack
 from mdep.support.examples import simulated_pool, simulated_probabilities
-from mdep.votes.pool import make_votes
+from mdep.votes.reading import make_votes
 
 
 def random_masks(n_members, seed, count=12):

@@ -2,10 +2,12 @@
 
 import ast
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -65,6 +67,19 @@ def test_a_layer_imports_only_from_those_before_it():
     assert n_links > 100
 
 
+def test_every_library_that_is_imported_is_declared():
+    declared = {
+        re.match(r"[\w-]+", line)[0]
+        for line in metadata.requires("mdep")
+        if "extra ==" not in line
+    }
+    imported = {
+        parts[0] for path in PACKAGE.glob("*/*.py") for parts in imports_of(path)
+    }
+    libraries = imported - sys.stdlib_module_names - {"mdep"}
+    assert {name.replace("sklearn", "scikit-learn") for name in libraries} == declared
+
+
 def test_no_module_shares_a_public_name():
     assert not {path.stem for path in PACKAGE.rglob("*")} & set(mdep.__all__)
 
@@ -108,6 +123,24 @@ print(rows[0, 0], len(keep_rows.stats.cache_hits))
     helper = tmp_path / "mdep" / "support" / "bits.py"
     helper.write_text(helper.read_text().replace("= source[", "= 10 * source["))
     assert python(script, tmp_path, **cache) == "20.0 0\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on file size")
+def test_no_fault_of_the_cache_stops_a_call(tmp_path):
+    script = """
+import numpy
+from mdep.support.bits import subset_sizes
+print(subset_sizes(numpy.array([[7]], "u8")), len(subset_sizes.stats.cache_hits))
+"""
+    full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))"
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert python(full_disk + script, tmp_path, **cache) == "[3] 0\n"
+    assert python(script, tmp_path, **cache) == "[3] 0\n"
+    for pattern, length in [("*.nbi", 0), ("*.nbc", 100)]:
+        (path,) = tmp_path.rglob(pattern)
+        os.truncate(path, length)
+        assert python(script, tmp_path, **cache) == "[3] 0\n"
+    assert python(script, tmp_path, **cache) == "[3] 1\n"  # and it has healed
 
 
 @pytest.mark.parametrize(

@@ -92,3 +92,25 @@ def test_weights_are_matched_by_name():
     assert ax.lines[0].get_ydata()[0] == pytest.approx(np.mean(table["c"] != Y))
     with pytest.raises(ValueError, match="has no vote"):
         mdep.plot_margins(table, Y, {"idle": [0]}, member_weights=weights)
+
+
+@pytest.mark.parametrize("name", ["cost_$_per_$", "_base", r"$\oops$ <b>"])
+def test_names_stay_text_in_every_plot(name):
+    selection = mdep.select(PREDICTIONS, Y, "reduce_error")
+    results = RESULTS.replace({"a": name, "u": name})
+    comparison = mdep.compare(PREDICTIONS, Y, {name: "top_k", "b": "all"}, n_splits=2)
+    with_legends = [
+        mdep.plot_margins(PREDICTIONS, Y, {name: selection}),
+        mdep.plot_fronts(PREDICTIONS, Y, {name: selection}),
+        mdep.plot_ablation(results, {name: (name, "b")}),
+    ]
+    selection.plot(with_legends[1])
+    for ax in with_legends:
+        assert name in [text.get_text() for text in ax.get_legend().get_texts()]
+    for ax in [
+        *with_legends,
+        comparison.plot(),
+        mdep.plot_critical_difference(results),
+    ]:
+        ax.figure.canvas.draw()
+    assert "<b>" not in comparison._repr_html_()

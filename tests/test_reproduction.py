@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -15,6 +16,7 @@ from dask.distributed import Client
 import mdep
 from mdep.commands.main import main
 from mdep.study.protocol import run_unit
+from mdep.study.reproduction import fingerprint
 from mdep.study.store import read_units
 from mdep.study.tasks import TASKS, load_task
 from tests.test_tasks import made_up_arff
@@ -106,6 +108,64 @@ def test_a_damaged_file_is_named(unfinished, text):
     (unfinished / "sonar.json").write_text(text)
     with pytest.raises(ValueError, match=r"sonar\.json is damaged"):
         mdep.load_results(unfinished)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda units: units["4"]["runs"].update(BI=[[23, 1, 0.2]]), "4 has .23"),
+        (lambda units: units["4"]["runs"].update(BI=[["0.2", 1, 0.2]]), "'BI'"),
+        (lambda units: units["4"]["runs"].update(BI=[[None, 1, 0.2]]), "'BI'"),
+        (lambda units: units["4"]["runs"].update(BI=[[0.2, 101, 0.2]]), "'BI'"),
+        (lambda units: units["4"]["runs"].update(BI=[[0.2, 1, float("nan")]]), "nan"),
+        (lambda units: units["4"]["runs"].pop("PEP"), "5 runs of 'PEP'"),
+        (lambda units: units["4"]["runs"]["PEP"].pop(), "5 runs of 'PEP'"),
+        (lambda units: units["4"]["runs"].pop("networks ALL"), "networks ALL"),
+        (lambda units: units.update({"30": units["4"]}), "30 is not one of the 30"),
+        (lambda units: units.update({"04": units["4"]}), "04 is not one"),
+    ],
+)
+def test_impossible_results_are_refused(unfinished, damage, message):
+    path = unfinished / "sonar.json"
+    damage(units := json.loads(path.read_text()))
+    path.write_text(json.dumps(units))
+    with pytest.raises(ValueError, match=rf"sonar\.json is damaged.*{message}"):
+        mdep.load_results(unfinished)
+
+
+@pytest.mark.parametrize(
+    "change", [{"tasks": "sonar"}, {"tasks": ["sonar", "sonar"]}, {"n_splits": "30"}]
+)
+def test_impossible_settings_are_refused(unfinished, change):
+    manifest = json.loads((unfinished / "run.json").read_text())
+    manifest["settings"] |= change
+    (unfinished / "run.json").write_text(json.dumps(manifest))
+    with pytest.raises(ValueError, match=r"run\.json is damaged"):
+        mdep.load_results(unfinished)
+
+
+@pytest.mark.usefixtures("made_up_data")
+def test_a_second_run_on_a_folder_is_refused(tmp_path):
+    folder = tmp_path / "shared"
+    with subprocess.Popen([sys.executable, "-m", "mdep", *COMMAND, folder]) as first:
+        while not (folder / "run.json").exists() and first.poll() is None:
+            time.sleep(0.01)
+        first.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(OSError, match="in use by another run"):
+                mdep.reproduce(folder, tasks=[TASK], n_splits=2)
+        finally:
+            first.send_signal(signal.SIGCONT)
+    assert first.returncode == 0
+    with joblib.parallel_config(backend="multiprocessing"):
+        again = mdep.reproduce(tmp_path / "again", tasks=[TASK], n_splits=2, n_jobs=2)
+    pd.testing.assert_frame_equal(mdep.load_results(folder), again)
+
+
+@pytest.mark.usefixtures("data_folder")
+def test_the_files_are_read_as_they_were_for_the_stored_results():
+    hashes = json.loads((STORED / "run.json").read_text())["data"]
+    assert {task: fingerprint(*load_task(task)) for task in TASKS} == hashes
 
 
 @pytest.mark.usefixtures("made_up_data")

@@ -133,7 +133,7 @@ DEGENERATE = {
     "worse than chance": (1 - PREDICTIONS, Y, {}),
     "one row": (np.array([[0, 1, 1, 0]]), [1], {}),
     "one class": (PREDICTIONS, Y * 0, {}),
-    "a class that y lacks": (PREDICTIONS * np.arange(1, 15) % 3, Y, {}),
+    "a class that y lacks": (np.where(np.eye(90, 14), 2, PREDICTIONS), Y, {}),
     "idle members": (PREDICTIONS, Y, {"member_weights": np.arange(14) % 2}),
 }
 
@@ -275,3 +275,16 @@ def test_one_byte_labels_give_the_same_front(dtype, labels):
     predictions, y = labels[PREDICTIONS], labels[Y]
     expected = choose(predictions.astype(int), y.astype(int)).front
     assert choose(np.asfortranarray(predictions), y).front.equals(expected)
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "roc_auc", "roc_auc_ovr"])
+def test_a_selection_prints_on_any_console(scoring):
+    assert repr(choose(PREDICTIONS, Y, scoring=scoring)).isascii()
+
+
+def test_the_documented_ways_to_save_a_front_keep_every_index(tmp_path):
+    front = mdep.select(*simulated_pool(10, 1500), "all").front
+    front.explode("indices").to_csv(tmp_path / "front.csv")
+    front.to_json(tmp_path / "front.json")
+    assert pd.read_csv(tmp_path / "front.csv")["indices"].tolist() == list(range(1500))
+    assert pd.read_json(tmp_path / "front.json")["indices"][0] == list(range(1500))

@@ -1,5 +1,6 @@
 """`report` and `compare`."""
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +16,7 @@ from mdep.study import comparison
 from mdep.study.reporting import verdict
 from mdep.study.row_scores import row_scores
 from mdep.study.statistics import critical_difference, paired_test
+from mdep.study.tables import mark
 from mdep.support.examples import simulated_pool
 from tests.test_models import HELD, X, fitted
 
@@ -168,3 +170,22 @@ def test_report_takes_a_pipeline_that_ends_in_a_pruner():
         mdep.report(model, pipeline, X[HELD], y[HELD])
     table = mdep.report(model, pipeline.fit(X[:250], y[:250]), X[HELD], y[HELD])
     assert table.loc["pruned", "score"] == pipeline.score(X[HELD], y[HELD])
+
+
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading", "sequential"])
+def test_compare_runs_on_any_backend(backend):
+    call = {"methods": ["reduce_error", "all"], "n_splits": 5, "random_state": 0}
+    expected = mdep.compare(*simulated_pool(90, 9), **call).scores["error"]
+    with joblib.parallel_config(backend=backend):
+        found = mdep.compare(*simulated_pool(90, 9), n_jobs=2, **call).scores["error"]
+    assert found.equals(expected)
+
+
+def test_the_marks_are_corrected_for_ties():
+    first, second = pd.Series([0.0] * 30), pd.Series([0.0] * 25 + [1e-12] * 5)
+    assert stats.ranksums(first, second).pvalue > 0.1
+    assert (mark(first, second), mark(second, first), mark(first, first)) == (
+        "●",
+        "○",
+        "",
+    )

@@ -9,15 +9,17 @@ import arff
 import numpy as np
 import pytest
 
-from mdep.study.tasks import TASKS, load_task
+from mdep.study.tasks import N_FEATURES, TASKS, load_task
 
 
 def made_up_arff(name, labels=None):
     """Return a file with a task's class counts, and features that mean little."""
     task, generator = TASKS[name], np.random.default_rng(0)
     labels = labels or [task.first.split()[0], task.second.split()[0]]
+    padding = [(f"zero{n}", "NUMERIC") for n in range(N_FEATURES[task.source] - 2)]
     rows = [
         [
+            *[0] * len(padding),
             round(code + generator.normal(), 3),
             generator.choice(["x", "y", "z", None]),
             labels[code],
@@ -26,7 +28,9 @@ def made_up_arff(name, labels=None):
     ]
     target = "selector" if name == "liver-disorders" else "class"
     attributes = [("drinks", "NUMERIC"), ("kind", ["x", "y", "z"]), (target, labels)]
-    return arff.dumps({"relation": name, "attributes": attributes, "data": rows})
+    return arff.dumps(
+        {"relation": name, "attributes": padding + attributes, "data": rows}
+    )
 
 
 class Reply(io.BytesIO):
@@ -130,8 +134,37 @@ def test_faults_name_the_task_and_the_cause(openml, tmp_path, monkeypatch):
         load_task("sonar")
     for text, cause in [
         ("nonsense", "cannot read"),
-        (made_up_arff("vote", ["Mine", "Rock"]), "expected 111.*267 and 168"),
+        (made_up_arff("sonar", ["Rock", "Mine"]), "expected 111.*97 and 111"),
+        (made_up_arff("vote", ["Mine", "Rock"]), "expected 60 feature.*has 16"),
     ]:
         (tmp_path / "sonar.arff").write_text(text)
         with pytest.raises((OSError, ValueError), match=f"Task sonar.*{cause}"):
             load_task("sonar")
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace(",", " , ").encode(),
+        lambda text: ("% Donné par X\n" + text + "\n\n% the end\n").encode("cp1252"),
+    ],
+)
+def test_a_file_saved_in_another_way_gives_the_same_task(resave, tmp_path, monkeypatch):
+    monkeypatch.setenv("MDEP_DATA", str(tmp_path))
+    path, text = tmp_path / "vote.arff", made_up_arff("vote")
+    path.write_text(text)
+    expected = load_task("vote")
+    path.write_bytes(resave(text))
+    np.testing.assert_equal(load_task("vote"), expected)
+
+
+def test_an_id_column_is_refused(tmp_path, monkeypatch):
+    content = arff.loads(made_up_arff("vote"))
+    content["attributes"].insert(0, ("id", "NUMERIC"))
+    content["data"] = [[number, *row] for number, row in enumerate(content["data"])]
+    (tmp_path / "vote.arff").write_text(arff.dumps(content))
+    monkeypatch.setenv("MDEP_DATA", str(tmp_path))
+    with pytest.raises(ValueError, match=r"expected 16 feature.*has 17: \['id'"):
+        load_task("vote")

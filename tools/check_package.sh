@@ -10,6 +10,9 @@ git clone --quiet "$project" "$work/source"
 python -m build --installer uv --outdir "$work/dist" "$work/source" >/dev/null
 cd "$work"
 
+uv venv --quiet --python "$project/.venv/bin/python" wheels
+uv pip install --quiet --python wheels --only-binary :all: --dry-run dist/*.whl
+
 for package in dist/*.whl dist/*.tar.gz "git+file://$project"; do
   uv venv --quiet --clear --python "$project/.venv/bin/python" clean
   uv pip install --quiet --python clean "$package"
@@ -22,8 +25,8 @@ done
 
 uv venv --quiet --python "$project/.venv/bin/python" lowest
 uv pip install --quiet --python lowest --resolution lowest-direct \
-  ./source 'pytest>=8' 'pytest-xdist>=3.5'
+  ./source 'pytest>=8' 'pytest-xdist>=3.5' 'imbalanced-learn>=0.13'
 lowest/bin/mdep demo | grep '^pruned'
 cd source
 ../lowest/bin/pytest -q -n 2 --disable-warnings \
-  tests/test_{objectives,methods,select,models,estimators,cepcv,study,plots}.py
+  tests/test_{objectives,methods,select,models,training_rows,scales,estimators,cepcv,study,plots}.py

@@ -14,11 +14,12 @@ from ..support.checks import Array
 # %% auto #0
 __all__ = ['Method']
 
-# %% ../../nbs/method/methods/02_base.ipynb #fa4bad62
+# %% ../../nbs/method/methods/02_base.ipynb #2d68dcb5
 class Method(BaseEstimator):
     """Base class of pruning methods. Subclass it and write `search`."""
 
     _trades_error_for_size = True
+    _keeps_idle_members = False  # those of weight 0
 
     def search(self, problem: Problem) -> Array:
         """Return candidates, as a boolean array of shape (n_subsets, n_members).

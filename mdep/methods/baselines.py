@@ -17,7 +17,7 @@ from ..support.checks import Array, check_integer
 # %% auto #0
 __all__ = ['best_members', 'TopK', 'BestIndividual', 'KeepAll']
 
-# %% ../../nbs/method/methods/09_baselines.ipynb #a90371b6
+# %% ../../nbs/method/methods/09_baselines.ipynb #9b37f9ef
 def best_members(problem: Problem, count: int) -> Array:
     """Return one mask: the `count` members of least error that the budget allows."""
     errors = problem.score_members()[:, 0].copy()
@@ -58,6 +58,8 @@ class BestIndividual(Method):
 
 class KeepAll(Method):
     """Keep every member."""
+
+    _keeps_idle_members = True
 
     _trades_error_for_size = False
 

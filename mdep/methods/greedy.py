@@ -20,23 +20,27 @@ from ..support.jit import kernel
 # %% auto #0
 __all__ = ['append_best', 'Chains', 'grow', 'ReduceError']
 
-# %% ../../nbs/method/methods/04_greedy.ipynb #ea019d49
+# %% ../../nbs/method/methods/04_greedy.ipynb #b584f125
 @kernel
 def append_best(
     losses: Array,
-    tie: float,
+    unit: float,
     costs: Array,
     is_open: Array,
     funds: Array,
     subsets: Array,
 ) -> Array:
-    """Give each chain its open member of least loss, if any. Return those members."""
+    """Give each chain its open member of least loss, if any. Return those members.
+
+    Losses tie if they agree to 12 digits of their own size, or of `unit`.
+    """
     chosen = np.zeros(len(subsets), np.int64)
     for chain in range(len(subsets)):
         least, best = np.inf, -1
         for member in range(len(costs)):
             if is_open[chain, member]:
                 least = min(least, losses[chain, member])
+        tie = 1e-12 * max(abs(least), unit)
         for member in range(len(costs)):
             is_tied = is_open[chain, member] and losses[chain, member] <= least + tie
             if is_tied and (best < 0 or costs[member] < costs[best]):
@@ -53,10 +57,12 @@ def append_best(
 class Chains:
     """Subsets that grow side by side. A member is open if it can still be added."""
 
-    def __init__(self, problem: Problem, n_chains: int = 1) -> None:
-        self.problem, self.size = problem, 0
+    def __init__(self, problem: Problem, n_chains: int = 1, unit: float = 0.0) -> None:
+        self.problem, self.size, self.unit = problem, 0, unit
         self.subsets = np.zeros((n_chains, count_words(problem.n_members)), np.uint64)
-        self.is_open = np.tile(problem.costs <= problem.max_cost, (n_chains, 1))
+        self.is_open = np.tile(
+            (problem.costs <= problem.max_cost) & problem.can_vote, (n_chains, 1)
+        )
         self.funds = np.full(n_chains, problem.max_cost)
 
     def errors_with(self, candidates: Array) -> Array:
@@ -70,9 +76,9 @@ class Chains:
     def append(self, losses: Array) -> Array:
         """Give each chain its open member of least loss, and return those members."""
         self.size += 1
-        tie, costs = 1e-12 * self.problem.scorer.error_unit, self.problem.costs
+        unit, costs = self.unit, self.problem.costs
         losses = losses.reshape(self.is_open.shape)
-        return append_best(losses, tie, costs, self.is_open, self.funds, self.subsets)
+        return append_best(losses, unit, costs, self.is_open, self.funds, self.subsets)
 
 
 def grow(

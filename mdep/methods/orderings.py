@@ -21,7 +21,7 @@ from ..support.jit import kernel
 # %% auto #0
 __all__ = ['Ordering', 'Complementarity', 'MarginDistance', 'DHCEP', 'shortlist', 'DREP', 'Kappa']
 
-# %% ../../nbs/method/methods/06_orderings.ipynb #b56001c2
+# %% ../../nbs/method/methods/06_orderings.ipynb #7f653f76
 class Ordering(Method, ABC):
     """A greedy method whose criterion reads the tally."""
 
@@ -45,7 +45,7 @@ class Ordering(Method, ABC):
     def search(self, problem: Problem) -> Array:
         """Return the prefixes of the order."""
         tally = self._make_tally(problem)
-        chains = Chains(problem, len(tally.leaders))
+        chains = Chains(problem, len(tally.leaders), unit=1.0)  # the rows' total weight
 
         def criterion() -> Array:
             if chains.size == 0:
@@ -61,7 +61,7 @@ class Complementarity(Ordering):
     def _losses(self, chains: Chains, tally: Tally) -> Array:
         return -tally.weigh(~tally.vote_is_right(), chains.is_open)
 
-# %% ../../nbs/method/methods/06_orderings.ipynb #e3cb37a5
+# %% ../../nbs/method/methods/06_orderings.ipynb #8d8d8012
 class MarginDistance(Ordering):
     """Append the member that brings the margins nearest to a target.
 
@@ -83,7 +83,7 @@ class MarginDistance(Ordering):
 
     def _losses(self, chains: Chains, tally: Tally) -> Array:
         is_strong = self.form == "strong"
-        divisor = chains.problem.n_members if is_strong else chains.size + 1
+        divisor = chains.problem.can_vote.sum() if is_strong else chains.size + 1
         margins = (2 * tally.n_right - chains.size) / divisor
         return tally.weigh(margins - self.target, chains.is_open)
 
@@ -141,12 +141,12 @@ class DREP(Ordering):
         shares = np.array(self.shares, np.float64)
         return chains.errors_with(shortlist(tally.agreement, chains.is_open, shares))
 
-# %% ../../nbs/method/methods/06_orderings.ipynb #b3fed3f4
+# %% ../../nbs/method/methods/06_orderings.ipynb #9815611c
 class Kappa(Ordering):
     """Thin the pool, always leaving the members that agree least."""
 
     def _losses(self, chains: Chains, tally: Tally) -> Array:
-        n_left = chains.problem.n_members - chains.size - 1
+        n_left = chains.problem.can_vote.sum() - chains.size - 1
         if n_left < 2:
             return tally.accuracies
         n_right = tally.pool_right - tally.n_right
@@ -164,7 +164,7 @@ class Kappa(Ordering):
         unlimited = replace(
             problem, max_size=problem.n_members, costs=-problem.costs, max_cost=np.inf
         )
-        leavers = Chains(unlimited)
+        leavers = Chains(unlimited, unit=1.0)
         steps_gone = grow(leavers, lambda: self._losses(leavers, tally), tally).sum(
             axis=0
         )

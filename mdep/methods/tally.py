@@ -35,7 +35,7 @@ def weigh_members(right: Array, row_values: Array, is_open: Array) -> Array:
             totals[member] = weigh_member(right, member, row_values)
     return totals
 
-# %% ../../nbs/method/methods/03_tally.ipynb #9b0defcd
+# %% ../../nbs/method/methods/03_tally.ipynb #584453c7
 @helper
 def find_leaders(totals: Array, tie: float, best: Array, leaders: Array) -> None:
     """Fill `leaders` from (classes, rows) vote totals."""
@@ -93,7 +93,11 @@ def lay_out(votes: Votes) -> tuple[Array, Array]:
     labels = np.empty((n_rows, n_members), np.min_scalar_type(n_classes))
     for rows in votes.blocks():
         block = votes.read(rows)
-        labels[rows] = block if is_hard else block.argmax(axis=2)
+        if is_hard:
+            labels[rows] = block
+        else:  # a member that is torn between classes names none of them
+            is_torn = (block == block.max(axis=2, keepdims=True)).sum(axis=2) > 1
+            labels[rows] = np.where(is_torn, n_classes, block.argmax(axis=2))
         for code in range(n_classes):
             for_class = block == code if is_hard else block[:, :, code]
             ballots[:, code, rows] = for_class.T
@@ -115,7 +119,7 @@ class Tally:
         self.accuracies = weigh_members(
             self.right, self.weights, np.ones(votes.n_members, bool)
         )
-        self.pool_right = self.right.sum(axis=0, dtype=np.float64)
+        self.pool_right = self.right[problem.can_vote].sum(axis=0, dtype=np.float64)
         self.n_right = np.zeros(votes.n_rows)  # in the first chain
         self.scales = np.zeros(n_chains)
         self.totals = np.zeros((n_chains, votes.n_classes, votes.n_rows))

@@ -12,32 +12,44 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 # %% auto #0
-__all__ = ['unfreeze', 'last_step', 'transform', 'with_last_step']
+__all__ = ['unfreeze', 'unwrap', 'early_steps', 'last_step', 'transform', 'with_last_step']
 
-# %% ../../nbs/method/models/02_wrappers.ipynb #0cd69954
+# %% ../../nbs/method/models/02_wrappers.ipynb #fb18eff2
 def unfreeze(model: Any) -> Any:
     """Return the model inside any FrozenEstimator."""
     return unfreeze(model.estimator) if isinstance(model, FrozenEstimator) else model
 
 
+def unwrap(model: Any) -> Any:
+    """Return the model that a frozen model or a fitted search stands for."""
+    model = unfreeze(model)
+    return unwrap(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+
+
+def early_steps(model: Any) -> list[Any]:
+    """Return the steps of any pipelines that come before the last, in order."""
+    model = unwrap(model)
+    if not isinstance(model, Pipeline):
+        return []
+    return [step for _, step in model.steps[:-1]] + early_steps(model.steps[-1][1])
+
+
 def last_step(model: Any) -> Any:
     """Return the model at the end of any pipelines."""
-    model = unfreeze(model)
+    model = unwrap(model)
     return last_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
 
 
 def transform(model: Any, X: Any) -> Any:
     """Return X as it reaches the last step."""
-    while isinstance(model := unfreeze(model), Pipeline):
-        for _, step in model.steps[:-1]:
-            X = step.transform(X) if hasattr(step, "transform") else X
-        model = model.steps[-1][1]
+    for step in early_steps(model):
+        X = step.transform(X) if hasattr(step, "transform") else X
     return X
 
 
 def with_last_step(model: Any, last: Any) -> Any:
     """Return a copy of any pipelines around a model, ending in `last` instead."""
-    model = unfreeze(model)
+    model = unwrap(model)
     if not isinstance(model, Pipeline):
         return last
     name, inner = model.steps[-1]

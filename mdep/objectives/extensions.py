@@ -52,13 +52,24 @@ def balanced_weights(truth: Array, weights: Array) -> Array:
     totals = np.bincount(truth, weights)
     return weights / np.where(totals > 0, totals, 1)[truth]
 
-# %% ../../nbs/method/objectives/02_extensions.ipynb #383bb22a
+# %% ../../nbs/method/objectives/02_extensions.ipynb #c8fcc9e3
 def margin_unit(votes: Votes) -> float:
-    """Return the standard deviation of the targets, or 1 if they do not vary."""
-    if np.ptp(votes.truth[votes.row_weights > 0]) == 0:
-        return 1.0
-    deviations = votes.truth - np.average(votes.truth, weights=votes.row_weights)
-    return float(np.sqrt(np.average(deviations**2, weights=votes.row_weights)))
+    """Return the targets' standard deviation; if it is 0, the largest residual."""
+    counted = votes.row_weights > 0
+    if spread := np.ptp(votes.truth[counted]):
+        mean = np.average(votes.truth, weights=votes.row_weights)
+        deviations = (votes.truth[counted] - mean) / spread
+        variance = np.average(deviations**2, weights=votes.row_weights[counted])
+        unit = spread * np.sqrt(variance)
+    else:
+        target = votes.truth[counted][0]
+        unit = max(np.abs(votes.read(rows) - target).max() for rows in votes.blocks())
+    if 0 < unit < 1e-140:
+        raise ValueError(
+            f"y varies by about {unit:g}, and less than 1e-140 is too small to square. "
+            "Rescale y and the predictions."
+        )
+    return float(unit) or 1.0
 
 
 def subset_margins(votes: Votes, mask: Array) -> Array:

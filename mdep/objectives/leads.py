@@ -187,7 +187,7 @@ def finish_leads(
         values[subset, 1] = rounded(ratio_from_sums(total, squares, count, scale))
     return values
 
-# %% ../../nbs/method/objectives/05_leads.ipynb #4bbb52fc
+# %% ../../nbs/method/objectives/05_leads.ipynb #835fa2c2
 class Leads(Scorer):
     """Any vote among classes, scored by its weighted share of mistakes."""
 
@@ -220,7 +220,8 @@ class Leads(Scorer):
     def flip_errors(self, subset: Array, members: Array) -> Array:
         """Add up `subset` once, into a small table where each flip is a pair."""
         mask = unpack(subset[None], len(self.member_weights))[0]
-        if mask.sum() < 32:
+        # Taking a heavy member out of a sum would leave few digits of the light ones.
+        if mask.sum() < 32 or self.member_weights[mask].min() < 0.01:
             return super().flip_errors(subset, members)
         scales = subset_totals(flips_of(subset, members), self.member_weights)
         pairs = np.zeros((len(members), 2), np.uint32)

@@ -16,9 +16,9 @@ from ..support.jit import kernel
 from ..votes.pool import Votes
 
 # %% auto #0
-__all__ = ['known_means', 'shrink', 'residuals_and_margins', 'pair_sums', 'score_pairs', 'OutOfBag']
+__all__ = ['LEAST_CHANCE', 'known_means', 'shrink', 'residuals_and_margins', 'pair_sums', 'score_pairs', 'OutOfBag']
 
-# %% ../../nbs/method/objectives/08_out_of_bag.ipynb #4be81d4f
+# %% ../../nbs/method/objectives/08_out_of_bag.ipynb #a94845cb
 def known_means(sums: Array, counts: Array) -> Array:
     """Divide sums by counts. Where there is no count, use the mean of the rest."""
     is_known = counts > 0
@@ -35,13 +35,18 @@ def shrink(sums: Array, counts: Array) -> Array:
     correlation = 0.0
     even, odd = sums[:, shared] / counts[:, shared]
     if len(even) > 2 and np.ptp(even) and np.ptp(odd):
-        correlation = max(np.corrcoef(even, odd)[0, 1], 0.0)
+        correlation = max(
+            np.corrcoef(even / np.ptp(even), odd / np.ptp(odd))[0, 1], 0.0
+        )
     real_share = max(2 * correlation / (1 + correlation), 0.01)
     for part in [on_diagonal, ~on_diagonal] if len(means) > 1 else []:
         means[part] += (1 - real_share) * (means[part].mean() - means[part])
     return means
 
-# %% ../../nbs/method/objectives/08_out_of_bag.ipynb #138106db
+# %% ../../nbs/method/objectives/08_out_of_bag.ipynb #9ce3f51e
+LEAST_CHANCE = 0.05
+
+# %% ../../nbs/method/objectives/08_out_of_bag.ipynb #e8e63abe
 def residuals_and_margins(
     votes: Votes, rows: slice, unit: float
 ) -> tuple[Array, Array]:
@@ -57,7 +62,9 @@ def residuals_and_margins(
     return residuals, margins.reshape(ballots.shape[:2])
 
 
-def pair_sums(votes: Votes, unseen: Array, unit: float) -> tuple[Array, Array]:
+def pair_sums(
+    votes: Votes, unseen: Array, chances: Array, unit: float
+) -> tuple[Array, Array]:
     """Add up, for each pair on the even and on the odd rows, what the objectives need.
 
     The sums are of weight, residual products, difficulty and margin products. Also
@@ -69,8 +76,9 @@ def pair_sums(votes: Votes, unseen: Array, unit: float) -> tuple[Array, Array]:
         residuals, margins = residuals_and_margins(votes, rows, unit)
         shares = unseen[rows] / unseen[rows].sum(axis=1, keepdims=True).clip(min=1)
         hardness = np.linalg.norm(np.einsum("rm,rmk->rk", shares, residuals), axis=1)
-        roots = unseen[rows] * np.sqrt(votes.row_weights[rows, None])
-        totals += (margins * roots**2).sum(axis=0)
+        chance = chances[rows, None]
+        roots = unseen[rows] * np.sqrt(votes.row_weights[rows, None]) / chance
+        totals += (margins * roots**2 * chance).sum(axis=0)
         factors = [
             1,
             residuals.transpose(0, 2, 1),
@@ -80,8 +88,14 @@ def pair_sums(votes: Votes, unseen: Array, unit: float) -> tuple[Array, Array]:
         for place, factor in enumerate(factors):
             terms = factor * roots[:, None]
             for half in range(2):
-                flat = terms[(rows.start + half) % 2 :: 2].reshape(-1, n_members)
-                sums[place, half] += flat.T @ flat
+                own = slice((rows.start + half) % 2, None, 2)
+                flat = terms[own].reshape(-1, n_members)
+                products = flat.T @ flat
+                alone = np.einsum(
+                    "rkm,rkm,r->m", terms[own], terms[own], chance[own, 0]
+                )
+                np.fill_diagonal(products, alone)
+                sums[place, half] += products
     return sums, totals
 
 
@@ -108,13 +122,18 @@ def score_pairs(
 
 
 class OutOfBag(Scorer):
-    """Training rows, with a (rows, members) mask of those each member never saw."""
+    """Training rows, with a (rows, members) mask of those each member never saw.
 
-    def __init__(self, votes: Votes, unseen: Array) -> None:
+    `chances` holds each row's chance of being out of bag, if those are uneven.
+    """
+
+    def __init__(self, votes: Votes, unseen: Array, chances: Array | None = None):
         remedy = "Use fewer members, or validation rows."
         check_memory(160 * votes.n_members**2, "The out-of-bag estimate", remedy)
         unit = margin_unit(votes) if votes.kind == "values" else 1.0
-        (counts, errors, difficulty, squares), totals = pair_sums(votes, unseen, unit)
+        chances = np.ones(votes.n_rows) if chances is None else chances
+        sums, totals = pair_sums(votes, unseen, chances.clip(min=LEAST_CHANCE), unit)
+        counts, errors, difficulty, squares = sums
         if not counts.any():
             raise ValueError(
                 "oob=True needs rows that some member did not train on, and there "

@@ -14,7 +14,7 @@ from ..support.checks import Array
 # %% auto #0
 __all__ = ['deviations', 'auc_rows', 'row_scores']
 
-# %% ../../nbs/method/study/02_row_scores.ipynb #e1a24edb
+# %% ../../nbs/method/study/02_row_scores.ipynb #0c2e29fa
 def deviations(values: Array, groups: Array) -> Array:
     """Return each value's distance from its group's mean, over the group's share."""
     counts = np.bincount(groups)[groups]
@@ -45,7 +45,8 @@ def row_scores(scoring: str, outputs: Array, truth: Array) -> Array:
     n_classes = outputs.shape[1]
     is_true = truth[:, None] == np.arange(n_classes)
     if scoring == "neg_log_loss":
-        return np.log(outputs[is_true].clip(np.finfo(np.float64).eps))
+        epsilon = float(np.finfo(outputs.dtype).eps)
+        return np.log(outputs[is_true].astype(np.float64).clip(epsilon, 1 - epsilon))
     if scoring == "neg_brier_score":
         distances = ((outputs - is_true) ** 2).sum(axis=1)
         return -distances / (2 if n_classes == 2 else 1)

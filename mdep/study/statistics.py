@@ -15,7 +15,7 @@ from ..support.checks import Array
 # %% auto #0
 __all__ = ['Estimate', 'paired_test', 'critical_difference']
 
-# %% ../../nbs/method/study/01_statistics.ipynb #a6ee326d
+# %% ../../nbs/method/study/01_statistics.ipynb #1926eab1
 class Estimate(NamedTuple):
     """A mean difference, its 95% interval, and the two-sided p-value against zero."""
 
@@ -31,7 +31,9 @@ def paired_test(differences: Array, overlap: float = 0.0) -> Estimate:
     mean = float(np.mean(differences))
     if count < 2:
         return Estimate(mean, -np.inf, np.inf, 1.0)
-    error = float(np.std(differences, ddof=1) * np.sqrt(1 / count + overlap))
+    scale = np.abs(differences).max() or 1.0  # so that the squares cannot overflow
+    spread = scale * np.std(differences / scale, ddof=1)
+    error = float(spread * np.sqrt(1 / count + overlap))
     if error == 0:
         return Estimate(mean, mean, mean, float(mean == 0))
     reach = float(stats.t.ppf(0.975, count - 1)) * error

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 __all__ = ['Array', 'Seed', 'check_integer', 'check_number', 'check_choice', 'check_flag', 'check_indices', 'check_amounts',
            'warn', 'make_generator', 'count_jobs', 'memory_limit', 'check_memory']
 
-# %% ../../nbs/method/support/01_checks.ipynb #2526294c
+# %% ../../nbs/method/support/01_checks.ipynb #d485fa4b
 Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
@@ -79,17 +79,21 @@ def check_indices(name: str, values: Any, n_members: int) -> Array:
 
 def check_amounts(name: str, values: Any, length: int, per: str) -> Array:
     """Return a copy of `values`: finite, not negative, and not all zero."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} contains missing (masked) values.")
     try:
         amounts = np.array(values, dtype=np.float64)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must hold one number per {per}.") from None
+    amounts = amounts[:, 0] if amounts.shape == (length, 1) else amounts
     if amounts.shape != (length,):
         raise ValueError(
             f"{name} must hold one number per {per}: "
             f"expected shape ({length},), got {amounts.shape}."
         )
     if not np.isfinite(amounts).all():
-        raise ValueError(f"{name} contains NaN or infinity.")
+        place = np.isfinite(amounts).argmin()
+        raise ValueError(f"{name} contains NaN or infinity, first for {per} {place}.")
     if (amounts < 0).any():
         raise ValueError(f"{name} contains a negative number, {amounts.min()}.")
     if not amounts.any():
