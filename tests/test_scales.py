@@ -95,7 +95,9 @@ def test_the_auc_of_overconfident_members_is_scikit_learns():
 def test_log_loss_is_clipped_at_the_precision_given():
     X, y = make_classification(400, flip_y=0.2, random_state=0)
     X = (30 * X).astype(np.float32)
-    members = [("a", LogisticRegression(C=1e6)), ("b", LogisticRegression(C=1e5))]
+    members = [
+        (str(C), LogisticRegression(C=C, solver="newton-cg")) for C in [1e5, 1e6]
+    ]
     model = VotingClassifier(members, voting="soft").fit(X[:40], y[:40])
     X, y = X[40:], y[40:]
     shares = model.predict_proba(X)

@@ -227,7 +227,8 @@ def test_every_tree_is_checked_and_a_true_warm_start_passes():
 @pytest.mark.parametrize("name", ["forest", "shallow forest", "bagged values"])
 def test_zero_weights_hide_no_wrong_rows(name):
     y = fitted(name)[1]
-    model = clone(MODELS[name]).fit(X[TRAIN], y[TRAIN], 1.0 * (np.arange(250) > 5))
+    weights = 1.0 * (np.arange(250) > 5)
+    model = clone(MODELS[name]).fit(X[TRAIN], y[TRAIN], sample_weight=weights)
     assert mdep.prune(model, X[TRAIN], y[TRAIN], **OUT_OF_BAG).n_estimators <= 6
     with pytest.raises(ValueError, match="needs the X and y"):
         mdep.prune(model, X[HELD], y[HELD], **OUT_OF_BAG)

@@ -20,21 +20,18 @@ from ..votes.pool import Votes
 __all__ = ['RULE', 'leaf_faults', 'tree_confirms', 'unseen_mask', 'favours_drawn_rows', 'are_drawn_rows', 'out_of_bag_rows',
            'chances_of']
 
-# %% ../../nbs/method/models/05_draws.ipynb #dcb23b50
+# %% ../../nbs/method/models/05_draws.ipynb #6527f3fc
 def leaf_faults(
     nodes: Any, leaves: Array, repeats: Array, targets: Array, is_mean: bool
-) -> tuple[Array, bool]:
+) -> Array:
     """Mark the leaves whose values these (rows, columns) targets cannot have given.
 
-    Also say whether the test was exact, and not just one of range.
+    `repeats` says how often each row was drawn.
     """
     order = np.argsort(leaves, kind="stable")
     reached, starts = np.unique(leaves[order], return_index=True)
     weights = np.add.reduceat(repeats[order], starts)
-    is_exact = is_mean and np.array_equal(
-        weights, nodes.weighted_n_node_samples[reached]
-    )
-    if is_exact:
+    if is_mean and np.array_equal(weights, nodes.weighted_n_node_samples[reached]):
         totals = np.add.reduceat((targets * repeats[:, None])[order], starts)
         low = high = totals / weights[:, None]
     else:
@@ -44,7 +41,7 @@ def leaf_faults(
     rounding = 1e-6 * np.ptp(targets) + 1e-12 * np.abs(targets).max()
     is_wrong = np.zeros(nodes.node_count, bool)
     is_wrong[reached] = (np.abs(values - values.clip(low, high)) > rounding).any(axis=1)
-    return is_wrong, is_exact
+    return is_wrong
 
 
 def tree_confirms(
@@ -65,16 +62,15 @@ def tree_confirms(
     copies = repeats if n_grown > len(rows) else None
     counts = np.bincount(leaves, copies, minlength=nodes.node_count)
     missing = (nodes.n_node_samples - counts).clip(min=0) * (nodes.children_left < 0)
-    is_exact = False
     if tree.monotonic_cst is None:  # or else the values were clipped
         targets = truth[rows, None]
         targets = targets == tree.classes_ if adapter.classes is not None else targets
         is_mean = tree.criterion != "absolute_error"
-        is_wrong, is_exact = leaf_faults(nodes, leaves, repeats, 1.0 * targets, is_mean)
+        is_wrong = leaf_faults(nodes, leaves, repeats, 1.0 * targets, is_mean)
         missing[is_wrong] = nodes.n_node_samples[is_wrong]
-    if missing.sum() > slack * n_grown * (counts.sum() == n_grown):
-        return False
-    return True if is_exact else None
+    if counts.sum() == n_grown:
+        return bool(missing.sum() <= slack * n_grown)
+    return False if missing.any() else None
 
 # %% ../../nbs/method/models/05_draws.ipynb #242d625e
 def unseen_mask(draws: Draws, n_rows: int) -> Array:
