@@ -30,33 +30,44 @@ website:
         href: index.ipynb
       - section: Guides
         contents: guide/*.ipynb
-      - section: The method
+      - section: The book
         contents:
-          - text: Reading order
-            href: method/index.ipynb
-          - section: Votes
-            contents: method/votes/*.ipynb
-          - section: Objectives
-            contents: method/objectives/*.ipynb
-          - section: Evolution
-            contents: method/evolve/*.ipynb
-          - section: Methods
-            contents: method/methods/*.ipynb
-          - section: Selection
-            contents: method/selection/*.ipynb
-          - section: Models
-            contents: method/models/*.ipynb
-          - section: Study
-            contents: method/study/*.ipynb
-          - section: Plots
-            contents: method/plots/*.ipynb
-          - section: Commands
-            contents: method/commands/*.ipynb
-          - section: Support
-            contents: method/support/*.ipynb
-          - method/api.ipynb
+          - text: Contents
+            href: book/index.ipynb
+          - book/0*.ipynb
+          - book/1*.ipynb
       - section: The papers
         contents: paper/*.ipynb
       - section: Benchmarks
         contents: benchmarks/*.ipynb
       - reference.ipynb
+      - section: Internals
+        contents:
+          - text: The layers
+            href: internals/index.ipynb
+          - section: Support
+            contents: internals/support/*.ipynb
+          - section: Evolve
+            contents: internals/evolve/*.ipynb
+          - section: Votes
+            contents: internals/votes/*.ipynb
+          - section: Objectives
+            contents: internals/objectives/*.ipynb
+          - section: Kernels
+            contents: internals/kernels/*.ipynb
+          - section: Methods
+            contents: internals/methods/*.ipynb
+          - section: Selection
+            contents: internals/selection/*.ipynb
+          - section: Models
+            contents: internals/models/*.ipynb
+          - section: Study
+            contents: internals/study/*.ipynb
+          - section: Paper
+            contents: internals/paper/*.ipynb
+          - section: Plots
+            contents: internals/plots/*.ipynb
+          - section: Commands
+            contents: internals/commands/*.ipynb
+          - internals/api.ipynb
+          - internals/moved.ipynb

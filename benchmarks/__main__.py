@@ -14,13 +14,15 @@ from typing import Any
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import quality, scale, speed, waiting
+from benchmarks import general, quality, scale, speed, waiting
 
 RESULTS = Path(__file__).parents[1] / "nbs" / "benchmarks" / "results"
 LIBRARIES = ["numpy", "numba", "scikit-learn", "pymoo", "pymoors"]
 BENCHMARKS: dict[str, Callable[[], Any]] = {
     "against_pymoo": speed.against_pymoo,
     "optimizers": speed.optimizers,
+    "knapsack": general.knapsack,
+    "dtlz": general.dtlz,
     "methods": speed.methods,
     "cepcv": speed.cepcv,
     "threads": scale.threads,

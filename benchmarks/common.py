@@ -13,7 +13,7 @@ import numpy as np
 
 from mdep.models.members import member_predictions
 from mdep.models.trainer import bagged_trees
-from mdep.study.tasks import encode_features, read_arff
+from mdep.paper.tasks import encode_features, read_arff
 from mdep.support.checks import Array
 from mdep.votes.arguments import row_blocks
 

@@ -176,5 +176,5 @@ def hypervolume_ratio(ours: list[Array], theirs: list[Array]) -> float:
     low = np.vstack(fronts).min(axis=0)
     span = np.ptp(np.vstack(fronts), axis=0)
     scaled = [(front - low) / np.where(span > 0, span, 1) for front in fronts]
-    volumes = [moocore.hypervolume(front, ref=[1.1] * 3) for front in scaled]
+    volumes = [moocore.hypervolume(front, ref=[1.1] * len(low)) for front in scaled]
     return float(np.mean(volumes[: len(ours)]) / np.mean(volumes[len(ours) :]))

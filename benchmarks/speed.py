@@ -34,8 +34,8 @@ STEPS = {
         "finish_leads",
         "list_members",
     ],
-    "survive": ["select_survivors"],
-    "breed": ["breed"],
+    "survive": ["select_survivors", "keep_rows"],
+    "breed": ["breed_subsets"],
 }
 
 

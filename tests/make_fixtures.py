@@ -32,6 +32,9 @@ def signatures():
             "winners",
             "plot",
             "search",
+            "pick",
+            "evaluate",
+            "fits",
         ]:
             if inspect.isclass(thing) and hasattr(thing, method):
                 found[f"{name}.{method}"] = getattr(thing, method)

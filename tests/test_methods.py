@@ -1,16 +1,19 @@
-"""Each method against its literal definition, and the options that all share."""
+"""Each method against its plain definition, and the options that all share."""
+
+from functools import partial
 
 import numpy as np
 import pytest
 
 import mdep
-from mdep.methods.pareto_archive import ArchiveSearch, variable_depth_search
+from mdep.methods import definitions
+from mdep.methods.definitions import Pool, best_prefix, offer, order_by
+from mdep.methods.pep import ArchiveSearch, variable_depth_search
 from mdep.methods.problem import make_problem
 from mdep.methods.registry import METHODS
 from mdep.support.bits import pack, unpack
 from mdep.support.examples import simulated_pool, simulated_probabilities
 from mdep.votes.reading import make_votes
-from tests import literal
 
 CLASSES_ONLY = ["kappa", "complementarity", "margin_distance", "drep", "dhcep"]
 ONE_ANSWER = ["ea", "top_k", "best_individual", "all"]
@@ -30,35 +33,41 @@ def members_of(masks):
 @pytest.mark.parametrize(
     ("method", "definition"),
     [
-        (mdep.ReduceError(), lambda pool: pool.reduce_error()),
-        (mdep.Complementarity(), lambda pool: pool.complementarity()),
-        (mdep.MarginDistance(), lambda pool: pool.margin_distance("strong")),
-        (mdep.MarginDistance(form="weak"), lambda pool: pool.margin_distance("weak")),
-        (mdep.DHCEP(), lambda pool: pool.dhcep()),
-        (mdep.DREP(shares=[0.3]), lambda pool: pool.drep(0.3)),
-        (mdep.Kappa(), lambda pool: pool.kappa()),
+        (mdep.ReduceError(), definitions.reduce_error),
+        (mdep.Complementarity(), definitions.complementarity),
+        (mdep.MarginDistance(), definitions.margin_distance),
+        (
+            mdep.MarginDistance(form="weak"),
+            partial(definitions.margin_distance, form="weak"),
+        ),
+        (mdep.DHCEP(), definitions.dhcep),
+        (mdep.DREP(shares=[0.3]), definitions.drep),
+        (mdep.Kappa(), None),
     ],
 )
 def test_orderings_equal_their_definitions(method, definition, seed):
     predictions, y = tied_pool(seed)
-    pool = literal.Pool(predictions, y)
-    order = definition(pool)
+    pool = Pool(predictions, y)
+    order = order_by(definition, pool) if definition else definitions.kappa_order(pool)
     one_hot = np.eye(2 + seed % 3)[predictions]
     for given in [predictions, one_hot]:
         prefixes = method.search(
             make_problem(make_votes(given, y, classes=range(2 + seed % 3)))
         )
         assert members_of(prefixes) == [sorted(order[: n + 1]) for n in pool.members]
-    assert mdep.select(predictions, y, method).indices.tolist() == pool.best_prefix(
-        order
+    assert mdep.select(predictions, y, method).indices.tolist() == sorted(
+        best_prefix(order, pool)
     )
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_drep_takes_the_best_of_its_seven_chains(seed):
     predictions, y = tied_pool(seed)
-    pool = literal.Pool(predictions, y)
-    best = [pool.best_prefix(pool.drep(share)) for share in mdep.DREP().shares]
+    pool = Pool(predictions, y)
+    best = [
+        best_prefix(order_by(partial(definitions.drep, share=share), pool), pool)
+        for share in mdep.DREP().shares
+    ]
     expected = min((pool.error(members), len(members)) for members in best)
     found = mdep.select(predictions, y, "drep").indices.tolist()
     assert (pool.error(found), len(found)) == expected
@@ -68,10 +77,10 @@ def test_drep_takes_the_best_of_its_seven_chains(seed):
 def test_variable_depth_search_equals_its_definition(seed):
     predictions, y = tied_pool(seed)
     problem = make_problem(make_votes(predictions, y))
-    pool = literal.Pool(predictions, y)
+    pool = Pool(predictions, y)
     start = np.random.default_rng(seed).random((1, problem.n_members)) < seed / 14
     path, errors = variable_depth_search(problem, pack(start)[0])
-    expected = pool.variable_depth_search(members_of(start)[0])
+    expected = definitions.variable_depth_path(set(members_of(start)[0]), pool)
     assert members_of(unpack(path, problem.n_members)) == [sorted(s) for s in expected]
     np.testing.assert_allclose(errors, [float(pool.error(s)) for s in expected])
 
@@ -79,11 +88,11 @@ def test_variable_depth_search_equals_its_definition(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_peps_memory_changes_nothing(seed):
     predictions, y = tied_pool(seed)
-    pool = literal.Pool(predictions, y)
+    pool = Pool(predictions, y)
     generator = np.random.default_rng(seed)
     run = ArchiveSearch(make_problem(make_votes(predictions, y)))
     run.archive.offer(run.entry(0b111))
-    archive, _ = pool.offer([], {0, 1, 2})
+    archive = [{0, 1, 2}]
 
     def as_set(bits):
         return {member for member in pool.members if bits >> member & 1}
@@ -91,12 +100,12 @@ def test_peps_memory_changes_nothing(seed):
     for draw in generator.random(60):
         flips = sum(1 << t for t in pool.members if generator.random() < 0.15)
         child = as_set(run.archive.entries[int(draw * len(archive))].bits ^ flips)
-        archive, is_in = pool.offer(archive, child)
-        for subset in pool.variable_depth_search(child) if is_in else []:
-            archive, _ = pool.offer(archive, subset)
+        if offer(archive, child, pool):
+            for subset in definitions.variable_depth_path(child, pool):
+                offer(archive, subset, pool)
         run.step(draw, flips)
         ours = sorted(sorted(as_set(entry.bits)) for entry in run.archive.entries)
-        assert ours == sorted(sorted(subset) for _, _, subset in archive)
+        assert ours == sorted(sorted(subset) for subset in archive)
 
 
 def test_mdep_starts_from_the_best_members_and_repairs_children():

@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from mdep.kernels import scoring
+from mdep.kernels.scorer import Scorer
+from mdep.kernels.scoring import ThreadedScorer
 from mdep.methods.problem import make_problem
-from mdep.objectives import extensions, formulas
-from mdep.objectives.scorer import Scorer
-from mdep.objectives.scoring import ThreadedScorer, make_scorer
+from mdep.objectives import margins
+from mdep.objectives.metrics import METRICS, error_and_ratio, find_metric
+from mdep.objectives.out_of_bag import estimate_pairs, quadratic_error
 from mdep.support.bits import flips_of, pack, unpack
 from mdep.support.examples import simulated_pool, simulated_probabilities
 from mdep.votes.reading import make_votes
@@ -22,12 +25,12 @@ def random_masks(n_members, seed, count=12):
     return masks
 
 
-def plain(votes, mask):
-    errors = extensions.row_errors(extensions.vote_shares(votes, mask), votes.truth)
-    ratio = extensions.weighted_ratio(
-        extensions.subset_margins(votes, mask), votes.row_weights
-    )
-    return np.average(errors, weights=votes.row_weights), ratio
+def make_scorer(votes, name=None):
+    return scoring.make_scorer(votes, find_metric(name, votes))
+
+
+def plain(votes, mask, name=None):
+    return error_and_ratio(votes, find_metric(name, votes), mask)
 
 
 @pytest.mark.parametrize("n_members", [1, 2, 7, 63, 64, 65, 127, 128, 300])
@@ -40,7 +43,7 @@ def test_two_classes_equal_the_papers_formulas(n_members, n_rows):
     )
     predictions = np.where(is_right, 1, -1) * y[:, None]
     masks = random_masks(n_members, 0)
-    expected = [formulas.objectives(predictions, y, mask) for mask in masks]
+    expected = [margins.objectives(predictions, y, mask) for mask in masks]
     for given in [predictions, np.eye(2)[(predictions + 1) // 2]]:
         problem = make_problem(make_votes(given, y, classes=[-1, 1]))
         np.testing.assert_allclose(
@@ -107,10 +110,10 @@ def test_scorings_are_scikit_learns(n_classes):
             "roc_auc": 1
             - metrics.roc_auc_score(y, chance, multi_class="ovr", **options),
         }
-        for scoring, loss in expected.items():
-            assert make_scorer(votes, scoring).score(pack(mask[None]))[
-                0, 0
-            ] == pytest.approx(loss)
+        for name, loss in expected.items():
+            found = make_scorer(votes, name).score(pack(mask[None]))[0]
+            assert found[0] == pytest.approx(loss)
+            assert plain(votes, mask, name) == pytest.approx(found, rel=1e-5)
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])
@@ -123,11 +126,13 @@ def test_regression_equals_its_plain_form(offset):
     votes = make_votes(predictions, y, "regression").weighted(rows, members)
     for mask in random_masks(65, 0):
         mean = np.average(predictions[:, mask], axis=1, weights=members[mask])
-        ratio = extensions.weighted_ratio(extensions.subset_margins(votes, mask), rows)
         for name in ["mean_squared_error", "mean_absolute_error"]:
             loss = getattr(metrics, name)(y, mean, sample_weight=rows)
             found = make_scorer(votes, f"neg_{name}").score(pack(mask[None]))[0]
-            np.testing.assert_allclose(found, [loss, ratio], rtol=1e-5)
+            np.testing.assert_allclose(
+                found, plain(votes, mask, f"neg_{name}"), rtol=1e-5
+            )
+            assert found[0] == pytest.approx(loss, rel=1e-5)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -155,42 +160,36 @@ def test_vote_sums_do_not_overflow(n_members, n_classes):
     np.testing.assert_allclose(values, [[0.25, 2, n_members]])
 
 
-def test_out_of_bag_equals_its_definition():
+@pytest.mark.parametrize("is_even", [True, False])
+def test_out_of_bag_equals_its_plain_form(is_even):
     probabilities, y = simulated_probabilities(150, 6, 3)
     probabilities[:, :2] = probabilities[::-1, :1]  # two members that are truly poor
     generator = np.random.default_rng(0)
-    unseen = generator.random((150, 6)) < 0.4
+    chances = np.full(150, 0.4) if is_even else generator.uniform(0.02, 0.8, 150)
+    unseen = generator.random((150, 6)) < chances[:, None]
     weights = generator.integers(1, 4, 150)
-    residuals = probabilities - np.eye(3)[y][:, None]
-    difficulty = np.array(
-        [
-            np.sum(r[u].mean(axis=0) ** 2) if u.any() else 0
-            for r, u in zip(residuals, unseen, strict=True)
-        ]
-    )
-    difficulty -= np.average(difficulty, weights=weights * unseen.sum(axis=1) ** 2)
-
-    def gram_on(allowed):
-        gram = np.empty((6, 6))
-        for t, u in np.ndindex(6, 6):
-            rows = unseen[:, t] & unseen[:, u] & allowed
-            products = (residuals[:, t] * residuals[:, u]).sum(axis=1) - difficulty / 2
-            gram[t, u] = np.average(products[rows], weights=weights[rows])
-        return gram
-
-    is_even = np.arange(150) % 2 == 0
-    off = ~np.eye(6, dtype=bool)
-    correlation = np.corrcoef(gram_on(is_even)[off], gram_on(~is_even)[off])[0, 1]
-    assert correlation > 0.1
-    gram = gram_on(True)
-    centre = np.where(off, gram[off].mean(), gram.diagonal().mean())
-    gram = centre + 2 * correlation / (1 + correlation) * (gram - centre)
-    problem = make_problem(
-        make_votes(probabilities, y).weighted(weights), unseen=unseen
-    )
-    masks = random_masks(6, 0)
-    expected = [mask @ gram @ mask / mask.sum() ** 2 for mask in masks]
+    chances = np.ones(150) if is_even else chances
+    pairs = estimate_pairs(probabilities - np.eye(3)[y, None], unseen, weights, chances)
+    assert np.ptp(pairs.diagonal()) > 0.1  # not all of it has been shrunk away
+    votes, masks = make_votes(probabilities, y).weighted(weights), random_masks(6, 0)
+    problem = make_problem(votes, unseen=unseen, chances=None if is_even else chances)
+    expected = [quadratic_error(pairs, mask) for mask in masks]
     np.testing.assert_allclose(problem.evaluate(masks)[:, 0], expected)
+
+
+def test_with_every_row_out_of_bag_the_estimate_is_the_brier_score():
+    probabilities, y = simulated_probabilities(500, 20)
+    problem = make_problem(
+        make_votes(probabilities, y), unseen=np.ones((500, 20), bool)
+    )
+    brier = metrics.brier_score_loss(y, probabilities.mean(axis=1)[:, 1])
+    assert problem.evaluate(np.ones((1, 20), bool))[0, 0] == pytest.approx(brier)
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_a_metrics_record_says_how_scikit_learn_scores_it(name):
+    assert METRICS[name].best_score == (not name.startswith("neg_"))
+    assert name in metrics.get_scorer_names()
 
 
 @pytest.mark.parametrize("n_members", [1, 63, 64, 65, 300])

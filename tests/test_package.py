@@ -20,13 +20,15 @@ from mdep.support.examples import simulated_pool
 PACKAGE = Path(mdep.__file__).parent
 LAYERS = [
     "support",
+    "evolve",
     "votes",
     "objectives",
-    "evolve",
+    "kernels",
     "methods",
     "selection",
     "models",
     "study",
+    "paper",
     "plots",
     "commands",
 ]
@@ -39,7 +41,8 @@ def imports_of(path):
         elif isinstance(node, ast.ImportFrom):
             package = ["mdep", path.parent.name][: 3 - node.level] if node.level else []
             yield from (
-                [*package, *node.module.split("."), alias.name] for alias in node.names
+                [*package, *filter(None, (node.module or "").split(".")), alias.name]
+                for alias in node.names
             )
 
 
@@ -47,11 +50,7 @@ def test_a_layer_imports_only_from_those_before_it():
     n_links = 0
     for path in PACKAGE.glob("*/*.py"):
         layer = path.parent.name
-        allowed = (
-            ["support", "evolve"]
-            if layer == "evolve"
-            else LAYERS[: LAYERS.index(layer) + 1]
-        )
+        allowed = LAYERS[: LAYERS.index(layer) + 1]
         for parts in imports_of(path):
             n_links += parts[0] == "mdep"
             assert parts[0] != "mdep" or parts[1] in allowed, f"{path} imports {parts}"
@@ -59,11 +58,11 @@ def test_a_layer_imports_only_from_those_before_it():
             assert parts[0] != "sklearn" or not any(
                 part.startswith("_") for part in parts
             ), path
-        if (
-            "import helper" in (text := path.read_text(encoding="utf-8"))
-            or "@kernel" in text
-        ):
-            assert layer in jit.COMPILED_LAYERS
+        is_compiled = any(
+            parts[1:3] == ["support", "jit"] for parts in imports_of(path)
+        )
+        assert layer in jit.COMPILED_LAYERS or not is_compiled, path
+        assert layer != "objectives" or not is_compiled, path
     assert n_links > 100
 
 
@@ -106,13 +105,24 @@ print(mdep.support.bits.subset_totals(numpy.array([[5]], "u8"), numpy.ones(3)))
     )
 
 
+def test_kernels_that_are_built_from_a_template_are_cached(tmp_path):
+    script = """
+import mdep
+mdep.select([[0, 1, 1], [1, 0, 1]], [0, 1])
+mdep.minimize(lambda masks: masks, 2)
+kernels = mdep.methods.repair.breed_subsets, mdep.evolve.breeding.breed
+print([len(kernel.stats.cache_hits) for kernel in kernels])
+"""
+    assert [python(script, tmp_path) for _ in range(2)][1] == "[1, 1]\n"
+
+
 def test_the_cache_is_used_and_never_stale(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "mdep")
     script = """
 import numpy
 from mdep.evolve.loop import keep_rows
 rows = numpy.array([[1.0], [2.0]])
-keep_rows(rows, rows.copy(), numpy.array([False, True]))
+keep_rows(rows, rows.copy(), numpy.array([1]))
 print(rows[0, 0], len(keep_rows.stats.cache_hits))
 """
     cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
@@ -174,6 +184,34 @@ def test_an_interrupt_at_any_moment_ends_an_endless_search(n_classes, scoring):
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
+
+
+def test_with_numba_switched_off_the_answers_are_the_same(tmp_path):
+    script = """
+import warnings, mdep
+from sklearn.datasets import load_wine
+from sklearn.ensemble import RandomForestClassifier
+from mdep.methods.registry import METHODS
+from mdep.support.examples import simulated_pool, simulated_probabilities
+warnings.simplefilter("error")
+short = {"population_size": 20, "n_generations": 15}
+methods = [mdep.MDEP(name, **short) for name in ["nsga3", "nsga2", "moead"]]
+methods += [mdep.PEP(n_iterations=20), mdep.EA(n_evaluations=300), *list(METHODS)[3:-1]]
+probabilities, y = simulated_probabilities(40, 10, 3)
+for method in methods:
+    print(mdep.select(*simulated_pool(40, 12), method, max_size=7, random_state=0))
+for options in [{}, {"scoring": "roc_auc"}, {"costs": range(1, 11), "max_cost": 20}]:
+    print(mdep.select(probabilities, y, methods[0], random_state=0, **options))
+values = probabilities[..., 0]
+print(mdep.select(values, y, methods[0], task="regression", random_state=0))
+X, y = load_wine(return_X_y=True)
+forest = RandomForestClassifier(70, random_state=0).fit(X[::2], y[::2])
+for rows, oob in [(slice(1, None, 2), False), (slice(0, None, 2), True)]:
+    options = {"oob": oob, "max_size": 5, "random_state": 0}
+    small = mdep.prune(forest, X[rows], y[rows], methods[0], **options)
+    print([tree.random_state for tree in small])
+"""
+    assert python(script, tmp_path, NUMBA_DISABLE_JIT="1") == python(script, tmp_path)
 
 
 def test_the_demo(capsys):

@@ -16,7 +16,10 @@ RELEASES = sorted(path.name for path in FIXTURES.iterdir() if path.is_dir())
 
 
 def test_the_public_names_and_signatures_are_pinned():
-    assert signatures() == json.loads((FIXTURES / "signatures.json").read_text())
+    current = signatures()
+    for name, pinned in json.loads((FIXTURES / "signatures.json").read_text()).items():
+        assert current[name][: len(pinned)] == pinned, name
+        assert all("=" in added for added in current[name][len(pinned) :]), name
     assert " ".join(METHODS) == (
         "mdep pep ea reduce_error kappa complementarity margin_distance drep dhcep "
         "top_k best_individual all"
@@ -55,3 +58,12 @@ def test_results_folders_open_whole(release, tmp_path):
     folder = shutil.copytree(FIXTURES / release / "results", tmp_path / "results")
     expected = pd.read_csv(FIXTURES / release / "results.csv")
     pd.testing.assert_frame_equal(mdep.load_results(folder), expected)
+
+
+def test_a_folder_of_the_first_release_is_not_mixed_with_later_code(tmp_path):
+    folder = shutil.copytree(FIXTURES / "0.1.0" / "results", tmp_path / "results")
+    settings = {"tasks": ["heart-statlog", "spambase"], "n_splits": 1}
+    assert mdep.reproduce(folder, **settings).equals(mdep.load_results(folder))
+    (folder / "spambase.json").unlink()
+    with pytest.raises(ValueError, match="other code: revision was 1"):
+        mdep.reproduce(folder, **settings)

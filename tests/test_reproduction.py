@@ -15,10 +15,10 @@ from dask.distributed import Client
 
 import mdep
 from mdep.commands.main import main
-from mdep.study.protocol import run_unit
-from mdep.study.reproduction import fingerprint
+from mdep.paper.protocol import run_unit
+from mdep.paper.reproduction import fingerprint
+from mdep.paper.tasks import TASKS, load_task
 from mdep.study.store import read_units
-from mdep.study.tasks import TASKS, load_task
 from tests.test_tasks import made_up_arff
 
 STORED = Path(__file__).parents[1] / "nbs" / "paper" / "results"
@@ -64,7 +64,7 @@ def test_unbroken_killed_and_dask_runs_agree(tmp_path, capsys):
         on_dask = mdep.reproduce(tmp_path / "dask", tasks=[TASK], n_splits=2, n_jobs=-1)
         assert any(
             client.run(
-                lambda: "mdep.study.protocol" in __import__("sys").modules
+                lambda: "mdep.paper.protocol" in __import__("sys").modules
             ).values()
         )
     pd.testing.assert_frame_equal(on_dask, expected)

@@ -12,12 +12,13 @@ from sklearn.metrics import get_scorer
 from sklearn.pipeline import make_pipeline
 
 import mdep
+from mdep.objectives.metrics import METRICS
+from mdep.paper.tables import mark
 from mdep.study import comparison
 from mdep.study.reporting import verdict
-from mdep.study.row_scores import row_scores
 from mdep.study.statistics import critical_difference, paired_test
-from mdep.study.tables import mark
 from mdep.support.examples import simulated_pool
+from mdep.votes.pool import stored_votes
 from tests.test_models import HELD, X, fitted
 
 
@@ -77,13 +78,10 @@ def test_reports_interval_covers_95_percent(scoring):
         evidence = [
             shared + generator.normal(scale=scale, size=n_rows) for scale in [0.3, 1]
         ]
-        outputs = [
-            np.column_stack([-e, e]) if scoring == "roc_auc" else e > 0
-            for e in evidence
-        ]
-        return paired_test(
-            row_scores(scoring, outputs[0], y) - row_scores(scoring, outputs[1], y)
-        )
+        outputs = [np.column_stack([-e, e]) for e in evidence]
+        votes = stored_votes("labels", y[:, None], y, 2)
+        first, second = (METRICS[scoring].row_losses(each, votes) for each in outputs)
+        return paired_test(first - second)
 
     truth = estimate(400_000).difference
     trials = [estimate(400) for _ in range(600)]
@@ -158,9 +156,9 @@ def test_compare_names_bad_arguments(options):
 def test_report_declares_no_winner_on_a_few_rows():
     truth = np.array([0] * 200 + [1] * 5)
     gaps = np.linspace(0.1, 0.2, 205)
-    assert verdict(gaps, "accuracy", truth) == "pruned is better"
-    assert verdict(gaps, "roc_auc", truth) == "too few rows to tell"
-    assert verdict(-1.0 * truth, "accuracy", truth) == "too few rows to tell"
+    assert verdict(gaps, METRICS["accuracy"], truth) == "pruned is better"
+    assert verdict(gaps, METRICS["roc_auc"], truth) == "too few rows to tell"
+    assert verdict(-1.0 * truth, METRICS["accuracy"], truth) == "too few rows to tell"
 
 
 def test_report_takes_a_pipeline_that_ends_in_a_pruner():
