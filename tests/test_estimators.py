@@ -164,3 +164,13 @@ def test_a_pool_that_declines_the_weights_does_not_get_them(wrap):
         pool = wrap(forest.set_fit_request(sample_weight=False))
         model = mdep.PrunedClassifier(pool, QUICK, random_state=0)
         assert not model.fit(X, Y, sample_weight=Y).predict(X).all()
+
+
+@pytest.mark.parametrize("kind", [mdep.PrunedClassifier, mdep.CEPCVClassifier])
+def test_the_pool_may_be_a_search(kind):
+    forest = make_pipeline(StandardScaler(), RandomForestClassifier(5, bootstrap=False))
+    search = GridSearchCV(forest, {"randomforestclassifier__max_depth": [1, 4]}, cv=2)
+    model = kind(search, random_state=0)
+    assert model.fit(X, Y).score(X, Y) > 0.8
+    if kind is mdep.PrunedClassifier:
+        assert model.fit(X, Y, sample_weight=Y + 1e-9).predict(X).mean() > 0.7

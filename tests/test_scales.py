@@ -144,3 +144,13 @@ def test_neighbours_survive_a_large_offset():
     model = mdep.CEPCVClassifier(pool, standardize=False, random_state=0)
     expected = model.fit(X, y).winners(X)
     assert np.mean(model.fit(X + 1e9, y).winners(X + 1e9) == expected) > 0.99
+
+
+@pytest.mark.parametrize("name", [name for name in EVERY if name != "all"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_costs_may_be_scaled(name, seed):
+    pool = simulated_pool(120, 24, seed=seed)
+    costs = np.random.default_rng(seed).integers(1, 6, size=24)
+    expected = answer(name, *pool, costs=costs, max_cost=25)
+    for scale in [0.1, 1e-200, 1e160]:
+        assert answer(name, *pool, costs=scale * costs, max_cost=scale * 25) == expected

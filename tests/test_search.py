@@ -301,7 +301,11 @@ class LargestMDEP(mdep.MDEP):
 
 def test_a_method_names_its_objectives_and_picks_its_answer():
     front = mdep.select(*POOL, random_state=0).front
-    for method in [Largest(), LargestMDEP(), mdep.MDEP(pick=Largest().pick)]:
+    for method in [
+        Largest(),
+        LargestMDEP(),
+        mdep.MDEP(pick=lambda rows: rows.iloc[-1]),
+    ]:
         selection = mdep.select(*POOL, method, random_state=0)
         assert selection.front.equals(front)
         assert len(selection.indices) == front["size"].max()

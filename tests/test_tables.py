@@ -87,7 +87,7 @@ def test_a_member_with_other_codes_is_named(table, codes):
 def test_columns_that_are_no_members_warn():
     with pytest.warns(UserWarning, match="member 'id' has"):
         choose({"id": np.arange(120), **LABELS})
-    with pytest.warns(UserWarning, match="'a0' and member 'a' sum to 1"):
+    with pytest.warns(UserWarning, match=r"1 of 7 members \(member 'a0'\)"):
         choose({"a0": 1 - CHANCES["a"], **CHANCES})
 
 
@@ -210,3 +210,14 @@ def test_only_all_keeps_a_member_that_cannot_vote(name, max_size):
             **limit,
         ).front
         np.testing.assert_allclose(front.iloc[:, [0, 2]], without.iloc[:, [0, 2]])
+
+
+def test_probabilities_of_other_classes_warn():
+    y = np.array(["ok", "fraud"])[Y]  # the columns are for "fraud", which sorts first
+    with pytest.warns(UserWarning, match="6 of 6 members.*classes="):
+        choose(CHANCES, y)
+    assert_same(choose(CHANCES, y, classes=["ok", "fraud"]), choose(PROBABILITIES))
+    probabilities, y = simulated_probabilities(600, 4, 3)
+    probabilities[:, 2] = np.roll(probabilities[:, 2], 1, axis=1)
+    with pytest.warns(UserWarning, match=r"\(member 2\)"):
+        choose(probabilities, y)

@@ -6,13 +6,14 @@ from imblearn.pipeline import make_pipeline as sampling_pipeline
 from imblearn.under_sampling import RandomUnderSampler
 from sklearn import ensemble, metrics
 from sklearn.base import clone
-from sklearn.datasets import load_iris, make_classification
+from sklearn.datasets import load_iris, make_classification, make_moons
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import mdep
@@ -161,6 +162,10 @@ MEMORISERS = {
     "scaled neighbours": make_pipeline(StandardScaler(), KNeighborsClassifier(1)),
     "forest": MODELS["forest"],
     "boosting": ensemble.GradientBoostingClassifier(n_estimators=5),
+    "no trace": SVC(C=1e4),
+    "histograms": ensemble.HistGradientBoostingClassifier(
+        max_iter=40, learning_rate=0.5
+    ),
     "search": GridSearchCV(TREE, {"max_depth": [9, None]}, cv=2),
 }
 
@@ -168,7 +173,7 @@ MEMORISERS = {
 @pytest.mark.parametrize("name", MEMORISERS)
 @pytest.mark.parametrize("is_list", [True, False])
 def test_one_member_that_remembers_the_rows_warns(name, is_list):
-    members = [("line", LogisticRegression()), ("other", clone(MEMORISERS[name]))]
+    members = [("smooth", SVC()), ("other", clone(MEMORISERS[name]))]
     if is_list:
         model = [member.fit(X[TRAIN], LABELS[TRAIN]) for _, member in members]
     else:
@@ -309,3 +314,18 @@ def test_a_class_that_is_never_out_of_bag_warns():
     way_out = clone(WEIGHTED).set_params(class_weight="balanced_subsample")
     estimate, truth = estimate_and_truth(way_out, rare=0.05)
     assert estimate == pytest.approx(truth, rel=0.2)
+
+
+def test_a_flawless_member_that_is_cleared_clears_the_rows():
+    (X, y), new = (make_moons(400, noise=0.05, random_state=seed) for seed in [0, 1])
+    models = [
+        m.fit(X, y) for m in [LogisticRegression(), SVC(), KNeighborsClassifier()]
+    ]
+    assert models[1].score(*new) == 1 and 0.75 < models[0].score(*new) < 0.95
+    assert len(mdep.prune(models, *new, **QUICK)) == 1
+
+
+def test_a_listed_ensemble_that_feeds_its_trees_in_its_own_way_is_left_alone():
+    model = LogisticRegression().fit(X[TRAIN], LABELS[TRAIN])
+    model.estimators_ = [clone(TREE).fit(X[TRAIN, :3], LABELS[TRAIN])]
+    assert len(mdep.prune([model], X[HELD], LABELS[HELD], **QUICK)) == 1

@@ -245,7 +245,7 @@ def find_nadir(
             nadir[objective] = largest[1, objective]
     return nadir
 
-# %% ../../nbs/book/06_nsga3.ipynb #a989c352
+# %% ../../nbs/book/06_nsga3.ipynb #fc9b5bd1
 @helper
 def scaled(value: float, ideal: float, nadir: float) -> float:
     """Send the ideal to 0 and the nadir to 1. Infinity lands far out."""
@@ -263,7 +263,7 @@ def find_niches(
     for axis in range(n_objectives):
         for row in range(count):
             points[axis, row] = scaled(values[row, axis], ideal[axis], nadir[axis])
-    niches, reach = np.zeros(count, np.int64), np.zeros(count, np.float64)
+    niches, reach = np.zeros(count, np.int32), np.zeros(count, np.float64)
     rest = np.zeros(count, np.float64)
     for direction in range(len(units)):
         for axis in range(3, n_objectives):
@@ -277,7 +277,7 @@ def find_niches(
                 x * points[0, row] + y * points[1, row] + z * points[2, row] + rest[row]
             )
             is_closer = dot > reach[row]
-            niches[row] = max(niches[row], direction * is_closer)
+            niches[row] = max(niches[row], np.int32(direction * is_closer))
             reach[row] = max(reach[row], dot)
     distances = np.zeros(count, np.float64)
     for axis in range(n_objectives):

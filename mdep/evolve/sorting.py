@@ -40,7 +40,7 @@ def precedes(values: Array, first: int, second: int) -> bool:
             return values[first, column] < values[second, column]
     return False
 
-# %% ../../nbs/internals/evolve/03_sorting.ipynb #3a4fa8b9
+# %% ../../nbs/internals/evolve/03_sorting.ipynb #9e0465fa
 @twin_of(pareto_ranks)
 @kernel
 def rank_points(values: Array) -> Array:
@@ -55,13 +55,13 @@ def rank_points(values: Array) -> Array:
             order[place], order[place - 1] = order[place - 1], order[place]
             place -= 1
     columns = np.empty((last + 1, count), np.float64)  # in that order
-    offers, ranks = np.empty((2, count), np.int64), np.empty(count, np.int64)
+    offers, ranks = np.empty((2, count), np.int32), np.empty(count, np.int64)
     for place in range(count):
-        point, rank, left = order[place], 0, 0
+        point, rank, left = order[place], np.int32(0), 0
         for column in range(last + 1):
             columns[column, place] = values[point, column]
         if place and not precedes(values, order[place - 1], point):
-            rank = ranks[order[place - 1]]  # equal points share a rank
+            rank = np.int32(ranks[order[place - 1]])  # equal points share a rank
         else:
             for column in range(2, last):  # the offers that are left go to row 1
                 own = values[point, column]
@@ -74,7 +74,7 @@ def rank_points(values: Array) -> Array:
                 dominates = (columns[0, earlier] <= own_first) & (
                     columns[last, earlier] <= own_last
                 )
-                rank = max(rank, offers[left, earlier] * dominates)
+                rank = max(rank, np.int32(offers[left, earlier] * dominates))
         ranks[point], offers[0, place] = rank, rank + 1
     return ranks
 

@@ -25,7 +25,7 @@ def least_error(errors: Array, ratios: Array, costs: Array) -> int:
     """Return the row of least error; then of least cost; then of least ratio."""
     return int(np.lexsort([ratios, costs, errors])[0])
 
-# %% ../../nbs/internals/methods/03_base.ipynb #5ac3e1f9
+# %% ../../nbs/internals/methods/03_base.ipynb #ff2dd706
 class Method(BaseEstimator):
     """Base class of pruning methods. Subclass it and write `search`.
 
@@ -45,7 +45,7 @@ class Method(BaseEstimator):
         raise NotImplementedError(f"{type(self).__name__} must define search().")
 
     def pick(self, front: pd.DataFrame) -> int:
-        """Return the row of `front` that is the answer, counting from 0.
+        """Return the row of `front` that is the answer: its number, or the row itself.
 
         Unless you override it, that is the row of least error, and then of least size
         or cost. `front` is as in a `Selection`.
@@ -80,6 +80,7 @@ class Method(BaseEstimator):
         if (rule := self._own_rule()) is None:
             return least_error(*values.T)
         row = rule(front.copy())
+        row = row.name if isinstance(row, pd.Series) else row
         if (
             isinstance(row, bool)
             or not isinstance(row, Integral)

@@ -52,16 +52,15 @@ def append_best(
                 is_open[chain, member] &= costs[member] <= funds[chain]
     return chosen
 
-# %% ../../nbs/internals/methods/07_greedy.ipynb #dd67afbc
+# %% ../../nbs/internals/methods/07_greedy.ipynb #a4115ddb
 class Chains:
     """Subsets that grow side by side. A member is open if it can still be added."""
 
     def __init__(self, problem: Problem, n_chains: int = 1, unit: float = 0.0) -> None:
         self.problem, self.size, self.unit = problem, 0, unit
         self.subsets = np.zeros((n_chains, count_words(problem.n_members)), np.uint64)
-        self.is_open = np.tile(
-            (problem.costs <= problem.max_cost) & problem.can_vote, (n_chains, 1)
-        )
+        self.is_open = np.empty((n_chains, problem.n_members), bool)
+        self.is_open[:] = (problem.costs <= problem.max_cost) & problem.can_vote
         self.funds = np.full(n_chains, problem.max_cost)
 
     def errors_with(self, candidates: Array) -> Array:

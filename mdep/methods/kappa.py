@@ -16,12 +16,12 @@ from ..support.checks import Array
 # %% auto #0
 __all__ = ['Kappa']
 
-# %% ../../nbs/internals/methods/14_kappa.ipynb #f663d4e6
+# %% ../../nbs/internals/methods/14_kappa.ipynb #4d60b676
 class Kappa(Ordering):
     """Thin the pool, always leaving the members that agree least."""
 
     def _losses(self, chains: Chains, tally: Tally) -> Array:
-        n_left = chains.problem.can_vote.sum() - chains.size - 1
+        n_left = tally.n_voters - chains.size - 1
         if n_left < 2:
             return tally.accuracies
         n_right = tally.pool_right - tally.n_right

@@ -13,7 +13,7 @@ from ..support.checks import Array, check_choice, check_number
 # %% auto #0
 __all__ = ['MarginDistance']
 
-# %% ../../nbs/internals/methods/11_margin_distance.ipynb #273f9b2b
+# %% ../../nbs/internals/methods/11_margin_distance.ipynb #2f0279d4
 class MarginDistance(Ordering):
     """Append the member that brings the margins nearest to a target.
 
@@ -35,6 +35,6 @@ class MarginDistance(Ordering):
 
     def _losses(self, chains: Chains, tally: Tally) -> Array:
         is_strong = self.form == "strong"
-        divisor = chains.problem.can_vote.sum() if is_strong else chains.size + 1
+        divisor = tally.n_voters if is_strong else chains.size + 1
         margins = (2 * tally.n_right - chains.size) / divisor
         return tally.weigh(margins - self.target, chains.is_open)

@@ -103,7 +103,7 @@ def lay_out(votes: Votes) -> tuple[Array, Array]:
             ballots[:, code, rows] = for_class.T
     return ballots, labels
 
-# %% ../../nbs/internals/methods/06_tally.ipynb #1bd96ac2
+# %% ../../nbs/internals/methods/06_tally.ipynb #1dab0a9b
 class Tally:
     """The votes of some chains, which start empty. Row weights sum to 1."""
 
@@ -117,7 +117,8 @@ class Tally:
         self.accuracies = weigh_members(
             self.right, self.weights, np.ones(votes.n_members, bool)
         )
-        self.pool_right = self.right[problem.can_vote].sum(axis=0, dtype=np.float64)
+        self.n_voters = int(problem.can_vote.sum())
+        self.pool_right = 1.0 * self.right[problem.can_vote].sum(axis=0, dtype=np.int32)
         self.n_right = np.zeros(votes.n_rows)  # in the first chain
         self.scales = np.zeros(n_chains)
         self.totals = np.zeros((n_chains, votes.n_classes, votes.n_rows))

@@ -65,7 +65,7 @@ def select_members(
         )
     return selection
 
-# %% ../../nbs/internals/models/07_pruning.ipynb #c3f8f6d7
+# %% ../../nbs/internals/models/07_pruning.ipynb #38006e52
 def prune(
     model: Any,
     X: Any,
@@ -94,7 +94,8 @@ def prune(
     X, y : validation rows
         Rows that the model did not train on, in any form that it takes. Its training
         rows draw a warning if a tree, a nearest-neighbour model or a bootstrap
-        remembers them. A random part of them passes unnoticed.
+        remembers them, or if a member is implausibly flawless on them. A random part
+        of them passes unnoticed.
     oob : bool
         Pass the training rows instead, and judge members on those that they did not
         draw. The error is then an estimate of the Brier score, or of the squared

@@ -12,9 +12,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 # %% auto #0
-__all__ = ['unfreeze', 'unwrap', 'early_steps', 'last_step', 'transform', 'with_last_step']
+__all__ = ['unfreeze', 'unwrap', 'is_search', 'early_steps', 'last_step', 'transform', 'with_last_step']
 
-# %% ../../nbs/internals/models/02_wrappers.ipynb #fb18eff2
+# %% ../../nbs/internals/models/02_wrappers.ipynb #ccb13b3b
 def unfreeze(model: Any) -> Any:
     """Return the model inside any FrozenEstimator."""
     return unfreeze(model.estimator) if isinstance(model, FrozenEstimator) else model
@@ -24,6 +24,11 @@ def unwrap(model: Any) -> Any:
     """Return the model that a frozen model or a fitted search stands for."""
     model = unfreeze(model)
     return unwrap(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+
+
+def is_search(model: Any) -> bool:
+    """Say whether a model is a search for parameters, fitted or not."""
+    return any(kind.__name__.endswith("SearchCV") for kind in type(model).__mro__)
 
 
 def early_steps(model: Any) -> list[Any]:

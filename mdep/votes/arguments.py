@@ -74,7 +74,7 @@ def check_row_order(arguments: Mapping[str, Any]) -> None:
             )
             return
 
-# %% ../../nbs/internals/votes/01_arguments.ipynb #f565aa4a
+# %% ../../nbs/internals/votes/01_arguments.ipynb #9e888a14
 def stack_members(members: Mapping[Any, Any]) -> Array:
     """Put each member's predictions side by side, along the second axis."""
     named = {f"predictions[{name!r}]": each for name, each in members.items()}
@@ -96,6 +96,8 @@ def stack_members(members: Mapping[Any, Any]) -> Array:
 
 def as_members(predictions: Any) -> tuple[Array, list[Any] | None]:
     """Return predictions as an array, and the members' names if they have any."""
+    if isinstance(predictions, np.ndarray):
+        return as_array("predictions", predictions), None
     if isinstance(predictions, pd.DataFrame):
         return as_array("predictions", predictions), list(predictions.columns)
     frame = narwhals.from_native(predictions, eager_only=True, pass_through=True)

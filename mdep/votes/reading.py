@@ -33,9 +33,9 @@ from mdep.votes.labels import (
 from .pool import Votes, stored_votes
 
 # %% auto #0
-__all__ = ['naming_members', 'checked_reader', 'class_book', 'seem_to_be_amounts', 'encode_members', 'label_votes', 'as_chances',
-           'as_probabilities', 'has_fractions', 'warn_of_both_classes', 'probability_votes', 'check_shape',
-           'make_votes']
+__all__ = ['TO_UNSIGNED', 'naming_members', 'checked_reader', 'class_book', 'seem_to_be_amounts', 'encode_members', 'label_votes',
+           'as_chances', 'as_probabilities', 'has_fractions', 'warn_of_swapped_classes', 'probability_votes',
+           'check_shape', 'make_votes']
 
 # %% ../../nbs/internals/votes/05_reading.ipynb #0d3b402c
 @contextmanager
@@ -98,13 +98,17 @@ def seem_to_be_amounts(predictions: Array, y: Array) -> bool:
     pairs = pd.DataFrame({"guess": guesses[wrong], "truth": truth[wrong]}, dtype=float)
     return bool(wrong.mean() > 0.3 and pairs.corr().iloc[0, 1] > 0.5)
 
-# %% ../../nbs/internals/votes/05_reading.ipynb #95fb9194
+# %% ../../nbs/internals/votes/05_reading.ipynb #ec1f574b
+TO_UNSIGNED = str.maketrans("bi", "uu")  # for a dtype's name, such as "<i8"
+
+
 def encode_members(predictions: Array, book: dict[Any, int]) -> Array:
     """Return the code of each predicted label, a block at a time."""
-    if predictions.dtype.char in "?bB" and list(book) == list(range(len(book))):
-        octets = predictions.view(np.uint8)
-        if octets.max() < min(len(book), 128):  # they are their own codes: no copy
-            return octets
+    if predictions.dtype.kind in "biu" and list(book) == list(range(len(book))):
+        # Seen as unsigned, a negative number is huge, so one maximum tests the range.
+        unsigned = predictions.view(predictions.dtype.str.translate(TO_UNSIGNED))
+        if unsigned.max() < min(len(book), 128):  # they are their own codes
+            return unsigned.astype(np.uint8, copy=False)
     codes = np.empty(predictions.shape, np.uint8)
     for rows in row_blocks(len(predictions), predictions.shape[1], 2**19):
         block = encode("predictions", predictions[rows], book)
@@ -169,7 +173,7 @@ def as_probabilities(name: str, array: Array) -> Array:
         )
     return numbers
 
-# %% ../../nbs/internals/votes/05_reading.ipynb #bd663a65
+# %% ../../nbs/internals/votes/05_reading.ipynb #354e3685
 def has_fractions(predictions: Array) -> bool:
     """Say whether a matrix holds any finite number that is not whole."""
     if predictions.dtype.kind == "O":
@@ -185,19 +189,26 @@ def has_fractions(predictions: Array) -> bool:
     )
 
 
-def warn_of_both_classes(chances: Array, names: list[Any] | None) -> None:
-    """Warn if two neighbouring columns are the two classes of one model."""
-    is_pair = (np.abs(chances[:, 1:] + chances[:, :-1] - 1) < 0.011).all(axis=0)
-    is_pair &= np.ptp(chances[:, 1:], axis=0) > 0.1
-    if len(chances) >= 10 and is_pair.any():
-        first = int(is_pair.argmax())
+def warn_of_swapped_classes(votes: Votes, names: list[Any] | None) -> None:
+    """Warn of members whose probabilities seem to be for other classes."""
+    rows = slice(None, None, votes.n_rows // 300 + 1)
+    truth = 1.0 * (votes.truth[rows, None] == np.arange(votes.n_classes))
+    if len(truth) < 30 or truth.size * votes.n_members > 2**24:
+        return
+    shares = votes.read(rows)
+    products = np.einsum("rmk,rk->rm", shares - shares.mean(0), truth - truth.mean(0))
+    errors = products.std(axis=0) / np.sqrt(len(truth))
+    swapped = np.flatnonzero(products.mean(axis=0) < -5 * errors - 1e-9).tolist()
+    if swapped:
+        titles = ", ".join(member_title(names, member) for member in swapped[:5])
         warn(
-            f"In predictions, {member_title(names, first)} and "
-            f"{member_title(names, first + 1)} sum to 1, like the two classes of one "
-            "model. Keep one column per model: its probability of the second class."
+            f"In predictions, {len(swapped)} of {votes.n_members} members ({titles}) do "
+            "far worse than chance, as if their columns were for other classes. The "
+            f"order is taken to be {show_labels(votes.classes or [])}, and a single "
+            "column is for the second. Set another order with classes=."
         )
 
-
+# %% ../../nbs/internals/votes/05_reading.ipynb #7ead0efe
 def probability_votes(
     predictions: Array, y: Array, classes: Any, names: list[Any] | None
 ) -> Votes:
@@ -212,8 +223,6 @@ def probability_votes(
         )
     check = as_chances if predictions.ndim == 2 else as_probabilities
     read_numbers = checked_reader(check, predictions, names)
-    if predictions.ndim == 2:
-        warn_of_both_classes(read_numbers(slice(0, 1000)), names)
 
     def read(rows: slice) -> Array:
         block = read_numbers(rows)
@@ -225,7 +234,9 @@ def probability_votes(
     votes = stored_votes("probabilities", predictions, truth, max(n_columns, 2))
     precision = predictions.dtype if predictions.dtype.kind == "f" else np.float64
     epsilon = float(np.finfo(precision).eps)
-    return replace(votes, read=read, classes=list(book), epsilon=epsilon)
+    votes = replace(votes, read=read, classes=list(book), epsilon=epsilon)
+    warn_of_swapped_classes(votes, names)
+    return votes
 
 # %% ../../nbs/internals/votes/05_reading.ipynb #f55e411f
 def check_shape(predictions: Array, n_rows: int, task: str) -> None:
