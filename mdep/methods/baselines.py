@@ -15,13 +15,13 @@ from ..support.checks import Array, check_integer
 # %% auto #0
 __all__ = ['best_members', 'TopK', 'BestIndividual', 'KeepAll']
 
-# %% ../../nbs/internals/methods/17_baselines.ipynb #1e4d76fb
+# %% ../../nbs/internals/methods/17_baselines.ipynb #d6caeba6
 def best_members(problem: Problem, count: int) -> Array:
     """Return one mask: the `count` members of least error that the budget allows."""
     errors = problem.score_members()[:, 0].copy()
     return grow(Chains(changed(problem, max_size=count)), lambda: errors)[-1:]
 
-
+# %% ../../nbs/internals/methods/17_baselines.ipynb #b67f3b08
 class TopK(Method):
     """Keep the members that are most accurate alone.
 
@@ -43,7 +43,7 @@ class TopK(Method):
             count = check_integer("k", self.k, 1)
         return best_members(problem, min(count, problem.max_size))
 
-
+# %% ../../nbs/internals/methods/17_baselines.ipynb #e2ab7ab2
 class BestIndividual(Method):
     """Keep the one member of least error."""
 

@@ -42,14 +42,15 @@ def fills_leaves(trees: list[tuple[Any, Any]]) -> bool:
         log_chances.update(zip(tags[is_telling], logs[is_telling], strict=True))
     return bool(sum(log_chances.values()) < np.log(1e-5))
 
-# %% ../../nbs/internals/models/06_training_rows.ipynb #bf2d5e6a
+# %% ../../nbs/internals/models/06_training_rows.ipynb #8003f064
 Tree = DecisionTreeClassifier | DecisionTreeRegressor
 
 
 def remembers(model: Any, X: Any) -> bool | None:
-    """Say whether a fitted model trained on X; None if it keeps no trace of its rows."""
+    """Say whether a fitted model trained on X; None if it keeps no trace of that."""
     X, model = transform(model, X), last_step(model)
-    if np.shape(X)[1:] != (getattr(model, "n_features_in_", None),):
+    shape = X.shape if hasattr(X, "shape") else np.asarray(X[:1], object).shape
+    if shape[1:] != (getattr(model, "n_features_in_", None),):
         return None  # whatever holds it feeds it in some way of its own
     if isinstance(model, Tree):
         return fills_leaves([(model, X)])

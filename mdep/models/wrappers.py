@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 # %% auto #0
 __all__ = ['unfreeze', 'unwrap', 'is_search', 'early_steps', 'last_step', 'transform', 'with_last_step']
 
-# %% ../../nbs/internals/models/02_wrappers.ipynb #ccb13b3b
+# %% ../../nbs/internals/models/02_wrappers.ipynb #267ddcc9
 def unfreeze(model: Any) -> Any:
     """Return the model inside any FrozenEstimator."""
     return unfreeze(model.estimator) if isinstance(model, FrozenEstimator) else model
@@ -30,7 +30,7 @@ def is_search(model: Any) -> bool:
     """Say whether a model is a search for parameters, fitted or not."""
     return any(kind.__name__.endswith("SearchCV") for kind in type(model).__mro__)
 
-
+# %% ../../nbs/internals/models/02_wrappers.ipynb #95d64f80
 def early_steps(model: Any) -> list[Any]:
     """Return the steps of any pipelines that come before the last, in order."""
     model = unwrap(model)
@@ -51,7 +51,7 @@ def transform(model: Any, X: Any) -> Any:
         X = step.transform(X) if hasattr(step, "transform") else X
     return X
 
-
+# %% ../../nbs/internals/models/02_wrappers.ipynb #98291ba7
 def with_last_step(model: Any, last: Any) -> Any:
     """Return a copy of any pipelines around a model, ending in `last` instead."""
     model = unwrap(model)

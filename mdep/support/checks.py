@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 __all__ = ['Array', 'Seed', 'check_integer', 'check_number', 'check_choice', 'check_flag', 'check_indices', 'check_amounts',
            'warn', 'make_generator', 'count_jobs', 'memory_limit', 'check_memory']
 
-# %% ../../nbs/internals/support/01_checks.ipynb #d485fa4b
+# %% ../../nbs/internals/support/01_checks.ipynb #a56a532f
 Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
@@ -58,7 +58,7 @@ def check_flag(name: str, value: Any) -> bool:
         raise TypeError(f"{name} must be True or False, got {value!r}.")
     return bool(value)
 
-
+# %% ../../nbs/internals/support/01_checks.ipynb #e39ed609
 def check_indices(name: str, values: Any, n_members: int) -> Array:
     """Return `values` if they number distinct members."""
     indices = np.asarray(values)
@@ -100,7 +100,7 @@ def check_amounts(name: str, values: Any, length: int, per: str) -> Array:
         raise ValueError(f"{name} is zero for every {per}; some weight is needed.")
     return amounts
 
-
+# %% ../../nbs/internals/support/01_checks.ipynb #9a5988a9
 def warn(message: str) -> None:
     """Warn, pointing at the nearest caller outside mdep."""
     frame, level = inspect.currentframe(), 1

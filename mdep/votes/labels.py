@@ -39,7 +39,7 @@ def as_numbers(name: str, array: Array) -> Array:
         raise ValueError(f"{name} contains infinity, or a number beyond ±{LARGEST:g}.")
     return numbers
 
-# %% ../../nbs/internals/votes/02_labels.ipynb #fa46230c
+# %% ../../nbs/internals/votes/02_labels.ipynb #a37a857c
 def distinct_labels(name: str, array: Array, may_mix: bool = False) -> list[Any]:
     """Return the labels of an array, sorted, having checked that they are labels."""
     try:
@@ -60,7 +60,7 @@ def distinct_labels(name: str, array: Array, may_mix: bool = False) -> list[Any]
         raise ValueError(f"{name} mixes text and numbers: {show_labels(labels)}.")
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
-
+# %% ../../nbs/internals/votes/02_labels.ipynb #7a0b028d
 def show_labels(labels: list[Any]) -> str:
     """Write a set of labels for an error message."""
     shown = ", ".join(repr(label) for label in labels[:12])

@@ -98,7 +98,7 @@ def seem_to_be_amounts(predictions: Array, y: Array) -> bool:
     pairs = pd.DataFrame({"guess": guesses[wrong], "truth": truth[wrong]}, dtype=float)
     return bool(wrong.mean() > 0.3 and pairs.corr().iloc[0, 1] > 0.5)
 
-# %% ../../nbs/internals/votes/05_reading.ipynb #ec1f574b
+# %% ../../nbs/internals/votes/05_reading.ipynb #6e2bf220
 TO_UNSIGNED = str.maketrans("bi", "uu")  # for a dtype's name, such as "<i8"
 
 
@@ -116,7 +116,7 @@ def encode_members(predictions: Array, book: dict[Any, int]) -> Array:
         codes[rows] = block
     return codes
 
-
+# %% ../../nbs/internals/votes/05_reading.ipynb #251c9973
 def label_votes(
     predictions: Array, y: Array, classes: Any, names: list[Any] | None
 ) -> Votes:
@@ -173,7 +173,7 @@ def as_probabilities(name: str, array: Array) -> Array:
         )
     return numbers
 
-# %% ../../nbs/internals/votes/05_reading.ipynb #354e3685
+# %% ../../nbs/internals/votes/05_reading.ipynb #76aa0b49
 def has_fractions(predictions: Array) -> bool:
     """Say whether a matrix holds any finite number that is not whole."""
     if predictions.dtype.kind == "O":
@@ -202,8 +202,8 @@ def warn_of_swapped_classes(votes: Votes, names: list[Any] | None) -> None:
     if swapped:
         titles = ", ".join(member_title(names, member) for member in swapped[:5])
         warn(
-            f"In predictions, {len(swapped)} of {votes.n_members} members ({titles}) do "
-            "far worse than chance, as if their columns were for other classes. The "
+            f"In predictions, {len(swapped)} of {votes.n_members} members ({titles}) "
+            "do far worse than chance, as if their columns were for other classes. The "
             f"order is taken to be {show_labels(votes.classes or [])}, and a single "
             "column is for the second. Set another order with classes=."
         )
