@@ -356,6 +356,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                        'mdep/methods/objectives.py'),
                                          'mdep.methods.objectives.arrange': ( 'internals/methods/objectives.html#arrange',
                                                                               'mdep/methods/objectives.py'),
+                                         'mdep.methods.objectives.as_listed': ( 'internals/methods/objectives.html#as_listed',
+                                                                                'mdep/methods/objectives.py'),
                                          'mdep.methods.objectives.call_functions': ( 'internals/methods/objectives.html#call_functions',
                                                                                      'mdep/methods/objectives.py'),
                                          'mdep.methods.objectives.objective_function': ( 'internals/methods/objectives.html#objective_function',

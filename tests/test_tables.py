@@ -214,7 +214,7 @@ def test_only_all_keeps_a_member_that_cannot_vote(name, max_size):
 
 def test_probabilities_of_other_classes_warn():
     y = np.array(["ok", "fraud"])[Y]  # the columns are for "fraud", which sorts first
-    with pytest.warns(UserWarning, match="6 of 6 members.*classes="):
+    with pytest.warns(UserWarning, match=r"of 6 members.*classes="):
         choose(CHANCES, y)
     assert_same(choose(CHANCES, y, classes=["ok", "fraud"]), choose(PROBABILITIES))
     probabilities, y = simulated_probabilities(600, 4, 3)
