@@ -217,7 +217,7 @@ def test_probabilities_of_other_classes_warn():
     with pytest.warns(UserWarning, match=r"of 6 members.*classes="):
         choose(CHANCES, y)
     assert_same(choose(CHANCES, y, classes=["ok", "fraud"]), choose(PROBABILITIES))
-    probabilities, y = simulated_probabilities(600, 4, 3)
+    probabilities, y = simulated_probabilities(1400, 4, 3)
     probabilities[:, 2] = np.roll(probabilities[:, 2], 1, axis=1)
     with pytest.warns(UserWarning, match=r"\(member 2\)"):
         choose(probabilities, y)
