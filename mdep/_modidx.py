@@ -904,6 +904,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                   'mdep.support.jit.ForgivingCache.save_overload': ( 'internals/support/jit.html#forgivingcache.save_overload',
                                                                                      'mdep/support/jit.py'),
                                   'mdep.support.jit.cache_folder': ('internals/support/jit.html#cache_folder', 'mdep/support/jit.py'),
+                                  'mdep.support.jit.compile_helper': ('internals/support/jit.html#compile_helper', 'mdep/support/jit.py'),
                                   'mdep.support.jit.helper': ('internals/support/jit.html#helper', 'mdep/support/jit.py'),
                                   'mdep.support.jit.kernel': ('internals/support/jit.html#kernel', 'mdep/support/jit.py'),
                                   'mdep.support.jit.summing_helper': ('internals/support/jit.html#summing_helper', 'mdep/support/jit.py'),

@@ -18,7 +18,7 @@ from ..votes.labels import encode
 # %% auto #0
 __all__ = ['NOT_PER_MEMBER', 'Draws', 'Adapter', 'cut_extras']
 
-# %% ../../nbs/internals/models/01_adapter.ipynb #5da546f1
+# %% ../../nbs/internals/models/01_adapter.ipynb #1227f4f4
 class Draws(NamedTuple):
     """The training rows that each member drew, by position."""
 
@@ -67,8 +67,8 @@ class Adapter:
         """Return the precision of the ensemble's probabilities."""
         return float(np.finfo(np.float64).eps)
 
-    def draws(self) -> Draws | None:
-        """Return the record of the rows that each member drew, if there is one."""
+    def draws(self, count: int | None = None) -> Draws | None:
+        """Return the rows that the first `count` members drew, if that is on record."""
         return None
 
     def cut(self, small: Any, indices: Array) -> None:

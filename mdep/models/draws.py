@@ -72,7 +72,7 @@ def tree_confirms(
         return bool(missing.sum() <= slack * n_grown)
     return False if missing.any() else None
 
-# %% ../../nbs/internals/models/05_draws.ipynb #242d625e
+# %% ../../nbs/internals/models/05_draws.ipynb #dd16e423
 def unseen_mask(draws: Draws, n_rows: int) -> Array:
     """Return a mask of the first rows by the members: True where it was not drawn."""
     unseen = np.ones((len(draws.rows), n_rows), bool)
@@ -84,11 +84,12 @@ def unseen_mask(draws: Draws, n_rows: int) -> Array:
 def favours_drawn_rows(votes: Votes, unseen: Array, n_errors: float) -> bool:
     """Say whether members do better on drawn rows, by some standard errors.
 
-    `unseen` may cover only the first rows.
+    `unseen` may cover only the first rows, and the first members.
     """
     gaps = []
     for rows in row_blocks(len(unseen), votes.n_members * votes.n_classes):
-        ballots, truth = votes.ballots(rows), votes.truth[rows, None]
+        ballots = votes.ballots(rows, slice(unseen.shape[1]))
+        truth = votes.truth[rows, None]
         targets = truth if votes.kind == "values" else truth == range(votes.n_classes)
         losses = np.abs(ballots - 1.0 * targets[:, None]).sum(axis=2)
         contrast = unseen[rows] - unseen[rows].mean(axis=1, keepdims=True)
@@ -96,13 +97,13 @@ def favours_drawn_rows(votes: Votes, unseen: Array, n_errors: float) -> bool:
     gap = np.concatenate(gaps)
     return len(gap) > 30 and bool(gap.mean() > n_errors * gap.std() / np.sqrt(len(gap)))
 
-# %% ../../nbs/internals/models/05_draws.ipynb #6759c3bf
+# %% ../../nbs/internals/models/05_draws.ipynb #cd0be485
 def are_drawn_rows(adapter: Adapter, X: Any, votes: Votes) -> bool:
     """Say whether the first rows of X are those that the members drew from."""
-    draws = adapter.draws()
+    draws = adapter.draws(20)
     if draws is None:
         return False
-    witnesses = list(enumerate(draws.rows))[-10:]
+    witnesses = enumerate(draws.rows[:10])
     if draws.n_rows == votes.n_rows and all(
         tree_confirms(adapter, index, drawn, X, votes.truth)
         and adapter.members[index].tree_.impurity[1:].any()

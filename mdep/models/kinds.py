@@ -26,11 +26,14 @@ from ..votes.labels import distinct_labels
 __all__ = ['ADAPTERS', 'SUPPORTED', 'ADVICE', 'recorded_draws', 'Forest', 'Bagging', 'Voting', 'AdaBoost', 'ModelList',
            'adapter_type', 'adapt']
 
-# %% ../../nbs/internals/models/03_kinds.ipynb #b47af84c
-def recorded_draws(model: Any) -> Draws:
-    """Return the draws of a forest or Bagging model."""
+# %% ../../nbs/internals/models/03_kinds.ipynb #63b716da
+def recorded_draws(model: Any, count: int | None) -> Draws:
+    """Replay the draws of the first members of a forest or Bagging model."""
+    first = copy.copy(model)
+    for name in vars(model).keys() & {"estimators_", "_seeds"}:
+        setattr(first, name, vars(model)[name][:count])
     weights = getattr(model, "_sample_weight", None)
-    return Draws(model.estimators_samples_, model._n_samples, weights)
+    return Draws(first.estimators_samples_, model._n_samples, weights)
 
 
 class Forest(Adapter):
@@ -52,14 +55,14 @@ class Forest(Adapter):
     def predict_proba(self, index: int, X: Any) -> Array:
         return self.members[index].predict_proba(X, check_input=index == 0)
 
-    def draws(self) -> Draws | None:
+    def draws(self, count: int | None = None) -> Draws | None:
         if hasattr(self.model, "samplers_"):
-            rows = [sampler.sample_indices_ for sampler in self.model.samplers_]
+            rows = [sampler.sample_indices_ for sampler in self.model.samplers_[:count]]
             return Draws(rows, None, by_class=True)
         has_record = self.model.bootstrap and hasattr(self.model, "_n_samples")
-        return recorded_draws(self.model) if has_record else None
+        return recorded_draws(self.model, count) if has_record else None
 
-# %% ../../nbs/internals/models/03_kinds.ipynb #6b95112e
+# %% ../../nbs/internals/models/03_kinds.ipynb #4a2e7cbc
 class Bagging(Adapter):
     """Bagging, of any kind of member."""
 
@@ -88,8 +91,8 @@ class Bagging(Adapter):
             super().predict_proba(index, X), self.members[index].classes_
         )
 
-    def draws(self) -> Draws | None:
-        return recorded_draws(self.model) if self.has_seeds else None
+    def draws(self, count: int | None = None) -> Draws | None:
+        return recorded_draws(self.model, count) if self.has_seeds else None
 
     def cut(self, small: Any, indices: Array) -> None:
         super().cut(small, indices)
