@@ -34,8 +34,17 @@ website:
         contents:
           - text: Contents
             href: book/index.ipynb
-          - book/0*.ipynb
-          - book/1*.ipynb
+          - book/01_many_better_than_all.ipynb
+          - book/02_margins.ipynb
+          - book/03_beyond_two_classes.ipynb
+          - book/04_pareto_fronts.ipynb
+          - book/05_evolution.ipynb
+          - book/06_nsga3.ipynb
+          - book/07_mdep.ipynb
+          - book/08_making_it_fast.ipynb
+          - book/09_rivals.ipynb
+          - book/10_out_of_bag.ipynb
+          - book/11_cepcv.ipynb
       - section: The papers
         contents: paper/*.ipynb
       - section: Benchmarks

@@ -33,6 +33,7 @@ INSPECT = """() => {
         broken: [...document.images].filter(i => !i.naturalWidth).map(i => i.src),
         alarms: document.querySelectorAll(
             ".cell-output-error, .cell-output-stderr, merror").length,
+        listed: document.querySelectorAll("#quarto-sidebar a.active").length,
         overflow: document.documentElement.scrollWidth - window.innerWidth,
     };
 }"""
@@ -69,6 +70,8 @@ def faults_of(page: Page, home: str) -> Iterator[str]:
     )
     if found["alarms"]:
         yield "a stored error or warning"
+    if not found["listed"]:
+        yield "not in the sidebar"
     if found["overflow"] > 1:
         yield f"{found['overflow']} pixels wider than a phone"
 
