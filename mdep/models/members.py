@@ -81,14 +81,16 @@ def subset(model: Any, indices: Any) -> Any:
         raise ValueError("indices names only members of weight 0, which cannot vote.")
     return with_last_step(model, adapter.subset(chosen))
 
-# %% ../../nbs/internals/models/04_members.ipynb #d9950d5c
-def encode_target(adapter: Adapter, y: Any, n_rows: int) -> tuple[Array, int]:
-    """Return y as numbers or codes, and the number of classes."""
+# %% ../../nbs/internals/models/04_members.ipynb #b9ee8550
+def encode_target(
+    adapter: Adapter, y: Any, n_rows: int
+) -> tuple[Array, list[Any] | None]:
+    """Return y as numbers or codes, and the label of each code."""
     target = as_column("y", y)
     if len(target) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but y has {len(target)}.")
     if adapter.classes is None:
-        return as_numbers("y", target), 1
+        return as_numbers("y", target), None
     known = adapter.classes.tolist()
     codings = {"the model": known}
     if isinstance(adapter, ModelList):
@@ -98,12 +100,14 @@ def encode_target(adapter: Adapter, y: Any, n_rows: int) -> tuple[Array, int]:
         }
     check_codings(codings, distinct_labels("y", target), "the model")
     book = {label: code for code, label in enumerate(known)}
-    return encode("y", target, book).astype(np.int64), max(len(book), 2)
+    truth = encode("y", target, book).astype(np.int64)
+    return truth, list(book)
 
 
 def model_votes(adapter: Adapter, X: Any, y: Any, keep: bool = True) -> Votes:
     """Return the members' votes on prepared rows. Small tables are kept, if asked."""
-    truth, n_classes = encode_target(adapter, y, count_rows(X))
+    truth, classes = encode_target(adapter, y, count_rows(X))
+    n_classes = 1 if classes is None else max(len(classes), 2)
     n_members = len(adapter.members)
     n_unknown = n_classes - adapter.n_classes
 
@@ -115,10 +119,9 @@ def model_votes(adapter: Adapter, X: Any, y: Any, keep: bool = True) -> Votes:
 
     weights = np.ones(len(truth)), np.ones(n_members)
     votes = Votes(adapter.kind, read, truth, n_classes, *weights, adapter.link)
-    votes = replace(votes, names=adapter.names, epsilon=adapter.epsilon(X))
-    if adapter.classes is not None:
-        labels = [*adapter.classes.tolist(), *distinct_labels("y", as_column("y", y))]
-        votes = replace(votes, classes=list(dict.fromkeys(labels)))
+    votes = replace(
+        votes, names=adapter.names, classes=classes, epsilon=adapter.epsilon(X)
+    )
     if keep and len(truth) * n_members * n_classes <= 2**24:
         votes = replace(votes, read=read(slice(None)).__getitem__)
     return votes.weighted(member_weights=adapter.weights)
@@ -153,10 +156,9 @@ def count_nodes(model: Any) -> int:
     members = model.estimators_
     return sum(map(count_nodes, members.flat if hasattr(members, "flat") else members))
 
-# %% ../../nbs/internals/models/04_members.ipynb #0fddae6a
-def warn_of_another_vote(wrapped: Any, X: Any) -> None:
+# %% ../../nbs/internals/models/04_members.ipynb #17438f59
+def warn_of_another_vote(wrapped: Any, adapter: Adapter, X: Any) -> None:
     """Warn if the ensemble in a model does not predict its members' vote."""
-    adapter = adapt(wrapped)
     model = adapter.model
     if type(model).__module__.startswith("sklearn.") or isinstance(adapter, ModelList):
         return

@@ -27,7 +27,7 @@ from ..votes.arguments import check_row_order
 # %% auto #0
 __all__ = ['select_members', 'prune']
 
-# %% ../../nbs/internals/models/07_pruning.ipynb #65eb85b5
+# %% ../../nbs/internals/models/07_pruning.ipynb #6a67cc54
 def select_members(
     model: Any,
     X: Any,
@@ -42,8 +42,9 @@ def select_members(
     oob = check_flag("oob", oob)
     method = as_method(options["method"])
     check_row_order({"X": X, "y": y, "sample_weight": sample_weight})
-    warn_of_another_vote(model, X)
-    adapter, X = open_model(model, X)
+    adapter, prepared = open_model(model, X)
+    warn_of_another_vote(model, adapter, X)
+    X = prepared
     if isinstance(costs, str):
         check_choice("costs, if not numbers,", costs, ["nodes"])
         costs = [count_nodes(member) for member in adapter.members]
