@@ -45,6 +45,7 @@ website:
           - book/09_rivals.ipynb
           - book/10_out_of_bag.ipynb
           - book/11_cepcv.ipynb
+          - book/12_compression.ipynb
       - section: The papers
         contents: paper/*.ipynb
       - section: Benchmarks
@@ -68,6 +69,8 @@ website:
             contents: internals/methods/*.ipynb
           - section: Selection
             contents: internals/selection/*.ipynb
+          - section: Trees
+            contents: internals/trees/*.ipynb
           - section: Models
             contents: internals/models/*.ipynb
           - section: Study

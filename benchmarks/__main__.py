@@ -12,12 +12,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import xgboost
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import general, quality, scale, speed, waiting
+from benchmarks import compression, general, quality, scale, speed, waiting
 
 RESULTS = Path(__file__).parents[1] / "nbs" / "benchmarks" / "results"
-LIBRARIES = ["numpy", "numba", "scikit-learn", "pymoo", "pymoors"]
+LIBRARIES = ["numpy", "numba", "scikit-learn", "pymoo", "pymoors", "lightgbm"]
 BENCHMARKS: dict[str, Callable[[], Any]] = {
     "against_pymoo": speed.against_pymoo,
     "optimizers": speed.optimizers,
@@ -32,6 +33,10 @@ BENCHMARKS: dict[str, Callable[[], Any]] = {
     "start_up": waiting.start_up,
     "interruption": waiting.interruption,
     "quality": quality.quality,
+    "compression": compression.compression,
+    "two_megabytes": compression.two_megabytes,
+    "compression_time": compression.compression_time,
+    "million_rows": compression.million_rows,
 }
 
 
@@ -55,6 +60,7 @@ def describe_machine() -> dict[str, Any]:
         ),
         "Python": platform.python_version(),
         **{name: version(name) for name in LIBRARIES},
+        "xgboost": xgboost.__version__,
     }
 
 

@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -21,3 +22,13 @@ def close_figures():
 
     yield
     plt.close("all")
+
+
+@pytest.fixture
+def quick_fits(monkeypatch):
+    """Compress with fewer rows and sweeps, where quality is not the point."""
+    from mdep.trees.recipes import RECIPES
+
+    for name, recipe in RECIPES.items():
+        quick = replace(recipe, n_synthetic=2000, most_sweeps=2)
+        monkeypatch.setitem(RECIPES, name, quick)

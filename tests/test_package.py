@@ -13,9 +13,12 @@ from pathlib import Path
 import pytest
 
 import mdep
+from mdep.commands import demo
 from mdep.commands.main import main
 from mdep.support import display, jit
 from mdep.support.examples import simulated_pool
+from mdep.trees import refitting
+from tests.tree_models import case
 
 PACKAGE = Path(mdep.__file__).parent
 LAYERS = [
@@ -26,6 +29,7 @@ LAYERS = [
     "kernels",
     "methods",
     "selection",
+    "trees",
     "models",
     "study",
     "paper",
@@ -75,7 +79,8 @@ def test_every_library_that_is_imported_is_declared():
     imported = {
         parts[0] for path in PACKAGE.glob("*/*.py") for parts in imports_of(path)
     }
-    libraries = imported - sys.stdlib_module_names - {"mdep"}
+    # XGBoost is imported only for a user who has passed one of its models.
+    libraries = imported - sys.stdlib_module_names - {"mdep", "xgboost"}
     assert {name.replace("sklearn", "scikit-learn") for name in libraries} == declared
 
 
@@ -186,9 +191,26 @@ def test_an_interrupt_at_any_moment_ends_an_endless_search(n_classes, scoring):
         signal.signal(signal.SIGALRM, previous)
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs interval timers")
+def test_an_interrupt_at_any_moment_ends_a_compression(monkeypatch, quick_fits):
+    model, X, y, *_ = case("extra trees")
+    mdep.compress(model, X, y)
+    monkeypatch.setattr(refitting, "count_sweeps", lambda *_: 10**9)
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for attempt in range(25):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 0.01 + attempt / 100, 5)
+                mdep.compress(model, X, y, n_jobs=2, progress=False)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
 def test_with_numba_switched_off_the_answers_are_the_same(tmp_path):
     script = """
-import warnings, mdep
+import dataclasses, warnings, mdep
+from mdep.trees.recipes import RECIPES
 from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestClassifier
 from mdep.methods.registry import METHODS
@@ -210,16 +232,23 @@ for rows, oob in [(slice(1, None, 2), False), (slice(0, None, 2), True)]:
     options = {"oob": oob, "max_size": 5, "random_state": 0}
     small = mdep.prune(forest, X[rows], y[rows], methods[0], **options)
     print([tree.random_state for tree in small])
+for name, recipe in RECIPES.items():
+    RECIPES[name] = dataclasses.replace(recipe, n_synthetic=200, most_sweeps=2)
+small = mdep.compress(forest, X[::2], y[::2], max_nodes=60, random_state=0)
+print(small.score(X[1::2], y[1::2]) > 0.8)
 """
     assert python(script, tmp_path, NUMBA_DISABLE_JIT="1") == python(script, tmp_path)
 
 
-def test_the_demo(capsys):
+def test_the_demo(capsys, monkeypatch):
+    monkeypatch.setattr(demo, "N_SPLITS", 1)
     assert main(["demo"]) == 0
     lines = {
         line.split()[0]: line.split()
         for line in capsys.readouterr().out.splitlines()
         if line
     }
-    assert "Compiling" in lines and "Search" in lines
-    assert int(lines["pruned"][1]) <= 20 and int(lines["full"][1]) == 100
+    assert "Compiling" in lines and int(lines["full"][1]) == 100
+    assert int(lines["pruned"][1]) <= 40
+    errors = [float(lines[name][-1][:-1]) for name in ["compressed", "unchosen"]]
+    assert errors[0] < errors[1]

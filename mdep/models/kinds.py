@@ -23,7 +23,7 @@ from ..votes.arguments import take_rows
 from ..votes.labels import distinct_labels
 
 # %% auto #0
-__all__ = ['ADAPTERS', 'SUPPORTED', 'ADVICE', 'recorded_draws', 'Forest', 'Bagging', 'Voting', 'AdaBoost', 'ModelList',
+__all__ = ['ADAPTERS', 'SUPPORTED', 'BOOSTED', 'ADVICE', 'recorded_draws', 'Forest', 'Bagging', 'Voting', 'AdaBoost', 'ModelList',
            'adapter_type', 'adapt']
 
 # %% ../../nbs/internals/models/03_kinds.ipynb #63b716da
@@ -217,7 +217,7 @@ class ModelList(Adapter):
     def subset(self, indices: Array) -> Any:
         return copy.deepcopy([self.members[index] for index in indices])
 
-# %% ../../nbs/internals/models/03_kinds.ipynb #7329e83e
+# %% ../../nbs/internals/models/03_kinds.ipynb #2f4c7d86
 ADAPTERS: dict[type, type[Adapter]] = {
     ensemble.RandomForestClassifier: Forest,
     ensemble.RandomForestRegressor: Forest,
@@ -238,6 +238,7 @@ SUPPORTED = (
 )
 
 
+BOOSTED = "Its members correct each other and do not vote. Use mdep.compress."
 ADVICE = {  # by a part of the name of the class
     "SearchCV": "A search stands for its best_estimator_, so fit it with refit=True.",
     "Calibrated": "Prune first, then calibrate: prune the ensemble itself, and give "
@@ -250,7 +251,10 @@ ADVICE = {  # by a part of the name of the class
     "transformation on the result's predictions.",
     "OneVs": "Prune each of its estimators_ on that one's own two classes.",
     "MultiOutput": "Prune each of its estimators_ on that one's own column of y.",
-    "Boosting": "Its members correct each other and do not vote.",
+    "Boosting": BOOSTED,
+    "Booster": BOOSTED,
+    "XGBModel": BOOSTED,
+    "LGBMModel": BOOSTED,
 }
 
 # %% ../../nbs/internals/models/03_kinds.ipynb #366534f8

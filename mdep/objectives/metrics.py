@@ -29,7 +29,7 @@ from ..support.checks import Array, check_choice
 from ..votes.pool import Votes
 
 # %% auto #0
-__all__ = ['AUC', 'METRICS', 'Metric', 'find_metric', 'error_and_ratio']
+__all__ = ['AUC', 'METRICS', 'Metric', 'metric_names', 'find_metric', 'error_and_ratio']
 
 # %% ../../nbs/internals/objectives/02_metrics.ipynb #3ab39d52
 @dataclass(frozen=True)
@@ -86,13 +86,16 @@ METRICS = {  # the first for each task is its default
 }
 # fmt: on
 
-# %% ../../nbs/internals/objectives/02_metrics.ipynb #950dbd2a
+# %% ../../nbs/internals/objectives/02_metrics.ipynb #e1ae189e
+def metric_names(for_values: bool) -> list[str]:
+    """Return the names for regression or for classes. The first is the default."""
+    return [name for name in METRICS if (METRICS[name].reads == "values") == for_values]
+
+
 def find_metric(scoring: str | None, votes: Votes, out_of_bag: bool = False) -> Metric:
     """Return the metric that `scoring` names, if these votes allow it."""
     for_values = votes.kind == "values"
-    names = [
-        name for name in METRICS if (METRICS[name].reads == "values") == for_values
-    ]
+    names = metric_names(for_values)
     if scoring is not None:
         task = "regression" if for_values else "classification"
         names = [check_choice(f"scoring, for {task},", scoring, names)]

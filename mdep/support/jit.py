@@ -24,9 +24,9 @@ from numba.extending import register_jitable
 __all__ = ['Function', 'COMPILED_LAYERS', 'IS_COMPILING', 'OPTIONS', 'cache_folder', 'ForgivingCache', 'kernel', 'compile_helper',
            'helper', 'summing_helper', 'template', 'twin_of']
 
-# %% ../../nbs/internals/support/02_jit.ipynb #8ee61aa2
+# %% ../../nbs/internals/support/02_jit.ipynb #ae9b3d50
 Function = TypeVar("Function", bound=Callable[..., Any])
-COMPILED_LAYERS = ("support", "evolve", "objectives", "kernels", "methods")
+COMPILED_LAYERS = ("support", "evolve", "objectives", "kernels", "methods", "trees")
 IS_COMPILING = not numba.config.DISABLE_JIT
 # Divide by zero as NumPy does, and spend no time on an entry point for C.
 OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
