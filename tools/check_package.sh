@@ -25,8 +25,10 @@ done
 
 uv venv --quiet --python "$project/.venv/bin/python" lowest
 uv pip install --quiet --python lowest --resolution lowest-direct \
-  ./source 'pytest>=8' 'pytest-xdist>=3.5' 'imbalanced-learn>=0.13'
+  ./source 'pytest>=8' 'pytest-xdist>=3.5' 'imbalanced-learn>=0.13' \
+  'lightgbm>=4.6' 'xgboost-cpu>=2.1.4' 'polars>=1.20'
 lowest/bin/mdep demo | grep '^pruned'
 cd source
 ../lowest/bin/pytest -q -n 2 --disable-warnings \
-  tests/test_{objectives,methods,select,models,training_rows,scales,estimators,cepcv,study,plots}.py
+  tests/test_{objectives,methods,select,models,training_rows,scales,estimators}.py \
+  tests/test_{cepcv,study,plots,trees,compress}.py

@@ -18,7 +18,7 @@ from ..support.checks import check_integer, count_jobs
 # %% auto #0
 __all__ = ['QUICK_TASKS', 'make_parser', 'run_reproduction', 'main']
 
-# %% ../../nbs/internals/commands/02_main.ipynb #427e7712
+# %% ../../nbs/internals/commands/02_main.ipynb #75884934
 QUICK_TASKS = ["heart-statlog", "sonar", "vehicle-bo-vs"]
 
 
@@ -29,7 +29,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--version", action="version", version=f"mdep {version('mdep')}"
     )
     verbs = parser.add_subparsers(dest="verb", required=True)
-    verbs.add_parser("demo", help="prune 100 trees, and show what changed")
+    verbs.add_parser("demo", help="shrink two models, and show what changed")
     verb = verbs.add_parser(
         "reproduce",
         help="run the papers' experiments",

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['CompressionPath', 'compression_path']
 
-# %% ../../nbs/internals/models/16_path.ipynb #f13f22a0
+# %% ../../nbs/internals/models/16_path.ipynb #8c37e8a2
 @dataclass(frozen=True, eq=False, repr=False)
 class CompressionPath:
     """One model at many sizes. `compression_path` describes it."""
@@ -55,6 +55,8 @@ class CompressionPath:
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the error against the nodes, and the full model's error as a line."""
+        from matplotlib.ticker import LogLocator
+
         ax, front = axes_or_new(ax), self.front
         ax.axhline(self._full_error, color=GREY, linestyle="--", label="the full model")
         ax.plot(front["nodes"], front["error"], "o-", color=BLUE, label="compressed")
@@ -62,6 +64,11 @@ class CompressionPath:
             place = point["nodes"], point["error"]
             ax.annotate(str(row), place, (3, 5), textcoords="offset points", color=BLUE)
         ax.set(xscale="log", xlabel="nodes", ylabel=self._error_name)
+        least = min(front["error"].min(), self._full_error)
+        if front["error"].max() > 10 * least > 0:  # or the good sizes would look alike
+            ax.set_yscale("log")
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.yaxis.set_major_formatter("{x:g}")
         ax.margins(y=0.1)
         add_legend(ax)
         return ax
