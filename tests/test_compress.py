@@ -113,8 +113,11 @@ def test_both_budgets_hold_together_and_ample_ones_cut_nothing():
             model, X, y, max_nodes=nodes, max_bytes=n_bytes, **QUICKLY
         )
         assert sum(tree_sizes(small)) <= nodes and size(small) <= n_bytes
-    whole = mdep.compress(model, X, y, max_bytes=size(model), **QUICKLY)
-    assert np.array_equal(outputs(whole, X_test), outputs(model, X_test))
+    for name in FAMILIES:
+        model, X, y, X_test, _ = case(name)
+        whole = mdep.compress(model, X, y, max_bytes=size(model), **QUICKLY)
+        assert size(whole) <= size(model) and whole is not model
+        assert np.array_equal(outputs(whole, X_test), outputs(model, X_test)), name
 
 
 @quick
@@ -263,6 +266,24 @@ WEIGHTED = {
     "xgb, weights": (XC(max_depth=4, **XGB), HEAVY),
     "lgbm": (LC(class_weight="balanced", num_leaves=12, **QUIET), None),
     "lgbm, unbalanced": (LC(is_unbalance=True, num_leaves=12, **QUIET), None),
+    "lgbm, bagged by class": (
+        LC(neg_bagging_fraction=0.08, subsample_freq=1, **QUIET),
+        None,
+    ),
+    "lgbm, one against the rest": (
+        LC(
+            objective="multiclassova",
+            num_class=2,
+            is_unbalance=True,
+            num_leaves=8,
+            **QUIET,
+        ),
+        None,
+    ),
+    "xgb, shares": (
+        XR(objective="reg:logistic", scale_pos_weight=12, max_depth=4, **XGB),
+        None,
+    ),
     "smote": (make_pipeline(SMOTE(random_state=0), HGB(max_iter=20)), None),
 }
 
@@ -276,7 +297,8 @@ def test_a_rare_class_keeps_its_weight(name):
     )
     weights = None if "untold" in name else weights
     small = mdep.compress(model, X[:4000], y[:4000], sample_weight=weights, **QUICKLY)
-    recalls = [each.predict(X[4000:])[y[4000:] == 1].mean() for each in (model, small)]
+    rare = X[4000:][y[4000:] == 1]
+    recalls = [np.mean(each.predict(rare) > 0.5) for each in (model, small)]
     assert recalls[1] > recalls[0] - 0.08
     assert size(small) < 8 * 4000 + (20_000 if name in ("hgb", "smote") else 0)
 

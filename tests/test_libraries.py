@@ -240,6 +240,13 @@ def test_a_booster_takes_a_dmatrix_and_not_a_dataset():
     assert np.array_equal(
         result.predict(held), outputs(small("xgb marked"), X_test)[:, 1]
     )
+    for extra, cause in [
+        ({"weight": 1 + y}, "weights"),
+        ({"base_margin": y}, "base_margin"),
+        ({"feature_types": list("qqqcqq"), "enable_categorical": True}, "categories"),
+    ]:
+        with pytest.raises(ValueError, match=f"DMatrix with.*{cause}"):
+            mdep.compress(wrapper.get_booster(), xgboost.DMatrix(X, **extra), y)
     with pytest.raises(TypeError, match="Dataset"):
         mdep.compress(case("lgbm booster").model, lightgbm.Dataset(X, y))
 
@@ -270,6 +277,26 @@ def test_features_that_were_kept_apart_stay_apart(model):
     corners[:, :2] = [[-1, -1], [-1, 1], [1, -1], [1, 1]]
     assert abs(result.predict(corners) @ [1, -1, -1, 1]) < 1e-5
     assert np.ptp(result.predict(corners)) > 2
+
+
+@pytest.mark.parametrize("model", [XC(**XGB), LC(**QUIET), HGB(max_iter=9)], ids=type)
+def test_names_of_features_and_categories_stay_as_they_are(model):
+    _, X, y, X_test, _ = case("hgb")
+    X, X_test = (
+        each.assign(kind=each["kind"].cat.rename_categories("é{}".format)).rename(
+            columns={"x0": "größe", "x1": "日本"}
+        )
+        for each in (X, X_test)
+    )
+    if isinstance(model, XC):
+        model.set_params(enable_categorical=True)
+    result = mdep.compress(model.fit(X, y), X, y, **QUICKLY)
+    assert list(result.feature_names_in_) == list(model.feature_names_in_)
+    assert np.mean(result.predict(X_test) == model.predict(X_test)) > 0.8
+    if isinstance(model, XC):
+        swapped = xgboost.DMatrix(np.ones((9, 7)), feature_names=list(X)[::-1])
+        with pytest.raises(ValueError, match="other feature names"):
+            mdep.compress(model.get_booster(), swapped)
 
 
 def squared(y, predicted):

@@ -22,7 +22,7 @@ from ..votes.arguments import count_rows, row_blocks, take_rows
 # %% auto #0
 __all__ = ['Library', 'read_rows', 'check_agreement']
 
-# %% ../../nbs/internals/trees/12_library.ipynb #77dbb422
+# %% ../../nbs/internals/trees/12_library.ipynb #d11783e5
 class Library:
     """A fitted model, seen as trees."""
 
@@ -31,7 +31,7 @@ class Library:
     dtype: Any = np.float32  # in which the trees compare a value with a threshold
     absent = 0.0  # what an empty cell of a sparse matrix means
     has_float32_sums = False
-    estimates_mean = True  # and not a median or another quantile
+    estimates_mean = True  # of y, and not a quantile or a tilted mean
     is_monotonic = False
     limits_interactions = False
 

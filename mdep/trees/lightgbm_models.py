@@ -100,7 +100,7 @@ def write_text_tree(tree: Tree, words: Array, missing: Array) -> str:
         for name, column in fields.items()
     )
 
-# %% ../../nbs/internals/trees/17_lightgbm_models.ipynb #8d7a8846
+# %% ../../nbs/internals/trees/17_lightgbm_models.ipynb #1da7b458
 OBJECTIVES = {
     "regression": "identity",
     "binary": "logit",
@@ -158,7 +158,16 @@ class LightGBM(Library):
         )
         if self.booster is model and objective.startswith(("binary", "multi")):
             self.classes = np.arange(max(count, 2))
-        self.estimates_mean = objective in OBJECTIVES
+        self.is_unbalanced = self.settings.get("is_unbalance") == "1"
+        self.positive_weight = float(self.settings.get("scale_pos_weight", 1))
+        if int(self.settings.get("bagging_freq", 0)) > 0:
+            self.positive_weight *= float(self.settings["pos_bagging_fraction"])
+            self.positive_weight /= float(self.settings["neg_bagging_fraction"])
+        # One against the rest, each output would weigh the rows in its own way.
+        is_tilted = self.is_unbalanced or self.positive_weight != 1
+        self.estimates_mean = objective in OBJECTIVES and not (
+            is_tilted and objective == "multiclassova"
+        )
         self.is_monotonic = "1" in header.get("monotone_constraints", "")
         self.limits_interactions = bool(self.settings.get("interaction_constraints"))
 
@@ -202,10 +211,9 @@ class LightGBM(Library):
         by_class = super().class_weights(truth, weights)
         if len(self.ensemble.trees) > 1:
             return by_class
-        if self.settings.get("is_unbalance") == "1":
+        if self.is_unbalanced:
             return by_class / np.bincount(truth)[truth]
-        positive = float(self.settings.get("scale_pos_weight", 1))
-        return by_class * np.where(truth == 1, positive, 1)
+        return by_class * np.where(truth == 1, self.positive_weight, 1)
 
     def write_booster(self, trees: Sequence[Sequence[Tree]]) -> Any:
         listed = [tree for member in zip(*trees, strict=True) for tree in member]

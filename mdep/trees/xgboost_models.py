@@ -123,7 +123,7 @@ def trees_in(document: dict[str, Any]) -> dict[str, Any]:
     booster = document["learner"]["gradient_booster"]
     return booster.get("gbtree", booster)["model"]
 
-# %% ../../nbs/internals/trees/16_xgboost_models.ipynb #d5191b8a
+# %% ../../nbs/internals/trees/16_xgboost_models.ipynb #c00edb78
 class XGBoost(Library):
     """An XGBoost Booster, or a wrapper of one."""
 
@@ -144,6 +144,10 @@ class XGBoost(Library):
         self.ensemble = self.read(learner)
         if booster is model and self.objective.startswith(("binary", "multi")):
             self.classes = np.arange(max(len(self.ensemble.trees), 2))
+        loss = learner["objective"].get("reg_loss_param", {})
+        self.positive_weight = float(loss.get("scale_pos_weight", 1))
+        if self.classes is None and self.positive_weight != 1:
+            self.estimates_mean = False
         settings = json.loads(self.booster.save_config())["learner"]["gradient_booster"]
         settings = settings.get("gbtree", settings)["tree_train_param"]
         self.is_monotonic = "1" in settings["monotone_constraints"]
@@ -184,7 +188,18 @@ class XGBoost(Library):
         return Ensemble(trees, link, base, power=float(power), words=sets.array())
 
     def accept(self, X: Any) -> Any:
-        return super().accept(X.get_data() if hasattr(type(X), "num_row") else X)
+        if not hasattr(type(X), "num_row"):
+            return super().accept(X)
+        names = self.booster.feature_names
+        extras = {
+            "a base_margin, which mdep cannot honour": X.get_base_margin().size,
+            "weights: pass the rows, and the weights apart": X.get_weight().size,
+            "categories: pass the rows themselves": "c" in (X.feature_types or []),
+            f"other feature names than {names}": names and X.feature_names != names,
+        }
+        if causes := [cause for cause, is_there in extras.items() if is_there]:
+            raise ValueError(f"X is a DMatrix with {causes[0]}.")
+        return X.get_data()
 
     def matrix(self, X: Any) -> Any:
         import xgboost
@@ -216,8 +231,7 @@ class XGBoost(Library):
         return LINKS[self.ensemble.link](found) if as_scores else found
 
     def class_weights(self, truth: Array, weights: Array) -> Array:
-        loss = self.document["learner"]["objective"].get("reg_loss_param", {})
-        return np.where(truth == 1, float(loss.get("scale_pos_weight", 1)), 1.0)
+        return np.where(truth == 1, self.positive_weight, 1.0)
 
     def write_booster(self, trees: Sequence[Sequence[Tree]], n_parallel: int) -> Any:
         document = copy.deepcopy(self.document)
@@ -247,7 +261,7 @@ class XGBoost(Library):
             if not name.startswith("best_")
         }
         booster = self.booster[:1]  # a copy of the settings, which the JSON lacks
-        booster.load_model(bytearray(json.dumps(document), "ascii"))
+        booster.load_model(bytearray(json.dumps(document, ensure_ascii=False), "utf-8"))
         return booster
 
     def write(self, trees: Sequence[Sequence[Tree]]) -> Any:
