@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -119,7 +120,9 @@ def retrained_outputs(kind: str, name: str, seed: int, budget: int) -> Array:
     """Tune the shape and rate, refit on all the labelled rows, and predict the rest.
 
     The least error wins, and the Brier score breaks ties. A quarter of the rows
-    validates; under 1,000 rows, each quarter does in turn.
+    validates; under 1,000 rows, each quarter does in turn. Boosting at a high rate
+    can diverge in the refit. A user would see that on the training rows, and so take
+    the next best.
     """
     X, X_test, y, _ = split_set(name, seed)
     n_classes = 1 if name in REGRESSION else len(np.unique(y))
@@ -136,7 +139,13 @@ def retrained_outputs(kind: str, name: str, seed: int, budget: int) -> Array:
             for rows, rest in folds[: 4 if len(y) < 1000 else 1]
         ]
         keys = ["error", "Brier"]
-        return tuple(sum(each.get(key, 0.0) for each in found) for key in keys)
+        return tuple(fmean(each.get(key, 0.0) for each in found) for key in keys)
 
     candidates = shapes(kind, budget, n_classes if n_classes > 2 else 1)
-    return outputs(min(candidates, key=validate), slice(None), X_test)
+    scores = [validate(shape) for shape in candidates]
+    for place in sorted(range(len(scores)), key=scores.__getitem__):
+        found = outputs(candidates[place], slice(None), np.vstack([X, X_test]))
+        error = losses(found[: len(y)], y)["error"]
+        if name in REGRESSION or error < scores[place][0] + 0.25:
+            break
+    return found[len(y) :]
