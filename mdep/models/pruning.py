@@ -75,7 +75,7 @@ def select_members(
         )
     return selection
 
-# %% ../../nbs/internals/models/07_pruning.ipynb #3c5da4a8
+# %% ../../nbs/internals/models/07_pruning.ipynb #65233853
 def prune(
     model: Any,
     X: Any,
@@ -87,12 +87,12 @@ def prune(
     max_size: int | None = None,
     costs: Any = None,
     max_cost: float | None = None,
-    max_bytes: int | None = None,
     tolerance: float | None = None,
     sample_weight: Any = None,
     random_state: Seed = None,
     n_jobs: int | None = None,
     progress: bool = True,
+    max_bytes: int | None = None,
 ) -> Any:
     """Return a smaller fitted model of the same class. `model` is left unchanged.
 
