@@ -4,6 +4,7 @@ import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import lightgbm
 import numpy as np
 import polars
 import pytest
@@ -229,7 +230,10 @@ def test_rows_as_users_have_them_give_the_same_model():
     search = GridSearchCV(clone(model), {"max_depth": [None]}, cv=2).fit(X, y)
     assert np.array_equal(run(search, X, y), expected)
     frame = polars.DataFrame(X)
-    for kind in [model, case("xgb").model, case("lgbm").model]:
+    kinds = [model, case("xgb").model]
+    if not lightgbm.__version__.startswith("4.6"):  # which cannot fit on Polars itself
+        kinds.append(case("lgbm").model)
+    for kind in kinds:
         named = mdep.compress(clone(kind).fit(frame, y), frame, y, **QUICKLY)
         assert np.array_equal(outputs(named, polars.DataFrame(X_test)), run(kind, X, y))
 
@@ -425,7 +429,8 @@ def test_a_byte_budget_is_spent_on_trees_and_not_on_weights():
     small = mdep.prune(forest, X, y, oob=True, max_bytes=12_000, random_state=0)
     assert size(small) <= 12_000 and len(small) > 3
     assert hasattr(forest, "estimators_samples_")
-    assert not hasattr(small, "estimators_samples_")
+    # Older forests keep no weights, and so can still replay their draws.
+    assert hasattr(small, "estimators_samples_") != hasattr(forest, "_sample_weight")
     with pytest.raises(ValueError, match="cannot go with costs"):
         mdep.prune(forest, X, y, max_bytes=12_000, costs="nodes")
 

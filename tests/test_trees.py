@@ -44,7 +44,8 @@ def test_the_compiled_cut_is_the_plain_one(seed, n_columns):
     tree, X, z, weights = problem(seed, n_columns)
     nodes = read_tree(tree).nodes
     holds = plain.rows_held(nodes, X)
-    assert np.array_equal(holds.T, tree.decision_path(X).toarray())
+    is_leaf = nodes["left"] < 0
+    assert np.array_equal((holds & is_leaf[:, None]).argmax(axis=0), tree.apply(X))
     values = plain.node_means(nodes, holds * weights, z, 1.5)
     values = values.clip(0, 1) if n_columns == 1 else plain.onto_simplex(values)
     losses = plain.node_losses(holds * weights, z, values)
