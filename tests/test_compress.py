@@ -29,6 +29,7 @@ from tests.tree_models import (
     HGBR,
     LC,
     LR,
+    QUICKLY,
     QUIET,
     XC,
     XGB,
@@ -38,7 +39,6 @@ from tests.tree_models import (
     tree_sizes,
 )
 
-QUICKLY = {"random_state": 0, "progress": False}
 quick = pytest.mark.usefixtures("quick_fits")
 FAMILIES = [
     "forest holes",

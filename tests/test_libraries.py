@@ -30,6 +30,7 @@ from tests.tree_models import (
     LC,
     LR,
     NAMES,
+    QUICKLY,
     QUIET,
     XC,
     XGB,
@@ -41,7 +42,6 @@ from tests.tree_models import (
 )
 
 pytestmark = pytest.mark.usefixtures("quick_fits")
-QUICKLY = {"random_state": 0, "progress": False}
 
 
 @functools.cache

@@ -49,6 +49,7 @@ def target(task, form):
     }[task]
 
 
+QUICKLY = {"random_state": 0, "progress": False}
 SEEDED = {"n_estimators": 20, "random_state": 0}
 QUIET = {**SEEDED, "n_jobs": 1, "verbose": -1, "learning_rate": 0.2}
 XGB = {**SEEDED, "n_jobs": 1}
