@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['compress', 'compression_path', 'prune', 'report', 'member_predictions', 'select', 'subset', 'Selection',
            'PrunedClassifier', 'PrunedRegressor', 'CEPCVClassifier', 'MDEP', 'PEP', 'EA', 'ReduceError', 'Kappa',
-           'Complementarity', 'MarginDistance', 'DREP', 'DHCEP', 'TopK', 'BestIndividual', 'KeepAll', 'Method',
-           'Problem', 'minimize', 'compare', 'Comparison', 'reproduce', 'load_results', 'plot_margins', 'plot_fronts',
-           'plot_ablation', 'plot_critical_difference']
+           'Complementarity', 'MarginDistance', 'DREP', 'DHCEP', 'Caruana', 'TopK', 'BestIndividual', 'KeepAll',
+           'Method', 'Problem', 'minimize', 'compare', 'Comparison', 'reproduce', 'load_results', 'plot_margins',
+           'plot_fronts', 'plot_ablation', 'plot_critical_difference']
 
-# %% ../nbs/internals/api.ipynb #f7635a0c
+# %% ../nbs/internals/api.ipynb #bea3eedd
 from importlib import metadata as _metadata
 
 from .evolve.minimizing import minimize
 from .methods.base import Method
 from .methods.baselines import BestIndividual, KeepAll, TopK
+from .methods.caruana import Caruana
 from .methods.complementarity import Complementarity
 from .methods.dhcep import DHCEP
 from .methods.drep import DREP
@@ -41,7 +42,7 @@ from .study.comparison import Comparison, compare
 from .study.reporting import report
 from .study.store import load_results
 
-# %% ../nbs/internals/api.ipynb #c72abf4a
+# %% ../nbs/internals/api.ipynb #67cb81b7
 __version__ = _metadata.version("mdep")
 _keep_old_addresses(globals())
 
@@ -50,7 +51,7 @@ _all_ = [
     "prune", "report", "member_predictions", "select", "subset", "Selection",
     "PrunedClassifier", "PrunedRegressor", "CEPCVClassifier",
     "MDEP", "PEP", "EA", "ReduceError", "Kappa", "Complementarity", "MarginDistance",
-    "DREP", "DHCEP", "TopK", "BestIndividual", "KeepAll",
+    "DREP", "DHCEP", "Caruana", "TopK", "BestIndividual", "KeepAll",
     "Method", "Problem", "minimize",
     "compare", "Comparison", "reproduce", "load_results",
     "plot_margins", "plot_fronts", "plot_ablation", "plot_critical_difference",

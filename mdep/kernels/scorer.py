@@ -82,7 +82,7 @@ def ratio_from_sums(total: float, squares: float, count: float, scale: float) ->
         return 0.0
     return np.sqrt(scatter * count / (count - 1)) / total
 
-# %% ../../nbs/internals/kernels/01_scorer.ipynb #741555ca
+# %% ../../nbs/internals/kernels/01_scorer.ipynb #f0bd2f68
 class PlainScorer(Scorer):
     """Any votes and any metric, slowly."""
 
@@ -90,7 +90,8 @@ class PlainScorer(Scorer):
         table = votes.read(slice(None))
         self.votes, self.metric = replace(votes, read=table.__getitem__), metric
         self.n_bytes = table.nbytes
-        self.error_unit = margin_unit(votes) ** metric.power if metric.power else 1.0
+        if metric.power:
+            self.error_unit = metric.finish(margin_unit(votes) ** metric.power, votes)
 
     def score(self, subsets: Array) -> Array:
         masks = unpack(subsets, self.votes.n_members)

@@ -72,7 +72,7 @@ def even_sizes_tie(votes: Votes) -> bool:
         return False
     return bool(np.mean(votes.ballots(slice(0, 64)).max(axis=2) == 1) > 0.5)
 
-# %% ../../nbs/book/07_mdep.ipynb #19f5023a
+# %% ../../nbs/book/07_mdep.ipynb #dce88700
 class MDEP(Method):
     """Minimise error, margin ratio and size together. The defaults are the paper's.
 
@@ -206,4 +206,5 @@ class MDEP(Method):
             return super()._answer(problem, front, values)
         errors, ratios, costs = values.T
         can_tie = (front["size"].to_numpy() % 2 == 0) & even_sizes_tie(problem.votes)
+        can_tie &= "weights" not in front
         return int(np.lexsort([costs, errors, ratios, can_tie])[0])

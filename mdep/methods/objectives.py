@@ -43,7 +43,7 @@ class Objectives(NamedTuple):
         """Return their places among all three built-in values and the functions'."""
         return [[*BUILT_IN, *self.functions].index(name) for name in self.names]
 
-# %% ../../nbs/internals/methods/02_objectives.ipynb #314f4126
+# %% ../../nbs/internals/methods/02_objectives.ipynb #cf770b1e
 def read_objectives(objectives: Any, least: int) -> Objectives:
     """Check a list of names and functions."""
     entries = list(objectives) if isinstance(objectives, list | tuple) else []
@@ -65,7 +65,7 @@ def read_objectives(objectives: Any, least: int) -> Objectives:
         if callable(entry):
             inner = getattr(entry, "func", entry)  # the function inside a partial
             name = stem = getattr(inner, "__name__", type(inner).__name__)
-            if name in (*BUILT_IN, "cost", "indices"):
+            if name in (*BUILT_IN, "cost", "indices", "weights"):
                 raise ValueError(
                     f"objectives holds a function called {name!r}, and a front has a "
                     "column of that name already. Rename the function."

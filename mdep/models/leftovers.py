@@ -54,14 +54,16 @@ def drop_leftovers(model: Any) -> Any:
         drop_leftovers(member)
     return model
 
-# %% ../../nbs/internals/models/11_leftovers.ipynb #fccae2e5
+# %% ../../nbs/internals/models/11_leftovers.ipynb #508bd439
 def prune_to_bytes(
-    model: Any, max_bytes: int, choose: Callable[[Array, float], Array]
+    model: Any,
+    max_bytes: int,
+    choose: Callable[[Array, float], tuple[Array, Array | None]],
 ) -> Any:
-    """Return a subset that fits. `choose(costs, max_cost)` runs the search."""
+    """Return a subset that fits. `choose(costs, cap)` gives indices and weights."""
 
-    def lean(indices: Any) -> Any:
-        return drop_leftovers(subset(model, indices))
+    def lean(indices: Any, weights: Array | None = None) -> Any:
+        return drop_leftovers(subset(model, indices, weights=weights))
 
     adapter = adapt(model)
     alone = np.array(
@@ -80,8 +82,8 @@ def prune_to_bytes(
     costs = np.maximum(alone - saving, 1.0)
     max_cost = max_bytes - least + costs[smallest]
     while max_cost >= costs[smallest]:
-        indices = choose(costs, max_cost)
-        excess = count_bytes(small := lean(indices)) - max_bytes
+        indices, weights = choose(costs, max_cost)
+        excess = count_bytes(small := lean(indices, weights)) - max_bytes
         if excess <= 0:
             return small
         max_cost = costs[indices].sum() - excess

@@ -12,7 +12,7 @@ from ..votes.pool import Votes
 
 # %% auto #0
 __all__ = ['TIE', 'vote_shares', 'class_margins', 'row_errors', 'weighted_ratio', 'balanced_weights', 'margin_unit',
-           'subset_margins']
+           'share_margins', 'subset_margins']
 
 # %% ../../nbs/book/03_beyond_two_classes.ipynb #db3ac666
 def vote_shares(votes: Votes, mask: Array) -> Array:
@@ -71,10 +71,14 @@ def margin_unit(votes: Votes) -> float:
         )
     return float(unit) or 1.0
 
-# %% ../../nbs/book/03_beyond_two_classes.ipynb #554131e9
-def subset_margins(votes: Votes, mask: Array) -> Array:
+# %% ../../nbs/book/03_beyond_two_classes.ipynb #9f6ba025
+def share_margins(shares: Array, votes: Votes) -> Array:
     """Return the margin of each row, for any kind of votes."""
-    shares = vote_shares(votes, mask)
     if votes.kind == "values":
         return 1 - np.abs(shares[:, 0] - votes.truth) / margin_unit(votes)
     return class_margins(shares, votes.truth)
+
+
+def subset_margins(votes: Votes, mask: Array) -> Array:
+    """Return the margins of a subset's vote."""
+    return share_margins(vote_shares(votes, mask), votes)

@@ -13,9 +13,9 @@ from scipy import stats
 from ..support.checks import Array
 
 # %% auto #0
-__all__ = ['Estimate', 'paired_test', 'critical_difference']
+__all__ = ['Estimate', 'with_interval', 'paired_test', 'critical_difference']
 
-# %% ../../nbs/internals/study/01_statistics.ipynb #1926eab1
+# %% ../../nbs/internals/study/01_statistics.ipynb #9c2c20da
 class Estimate(NamedTuple):
     """A mean difference, its 95% interval, and the two-sided p-value against zero."""
 
@@ -25,20 +25,23 @@ class Estimate(NamedTuple):
     p_value: float
 
 
-def paired_test(differences: Array, overlap: float = 0.0) -> Estimate:
-    """Test paired differences. `overlap` is test rows over training rows, if shared."""
-    count = len(differences)
-    mean = float(np.mean(differences))
-    if count < 2:
+def with_interval(mean: float, samples: Array, share: float, degrees: int) -> Estimate:
+    """Return a t interval for a mean whose variance is a `share` of the samples'."""
+    if degrees < 1:
         return Estimate(mean, -np.inf, np.inf, 1.0)
-    scale = np.abs(differences).max() or 1.0  # so that the squares cannot overflow
-    spread = scale * np.std(differences / scale, ddof=1)
-    error = float(spread * np.sqrt(1 / count + overlap))
+    scale = np.abs(samples).max() or 1.0  # so that the squares cannot overflow
+    error = float(scale * np.std(samples / scale, ddof=1) * np.sqrt(share))
     if error == 0:
         return Estimate(mean, mean, mean, float(mean == 0))
-    reach = float(stats.t.ppf(0.975, count - 1)) * error
-    p_value = float(2 * stats.t.sf(abs(mean) / error, count - 1))
+    reach = float(stats.t.ppf(0.975, degrees)) * error
+    p_value = float(2 * stats.t.sf(abs(mean) / error, degrees))
     return Estimate(mean, mean - reach, mean + reach, p_value)
+
+
+def paired_test(differences: Array, overlap: float = 0.0) -> Estimate:
+    """Test paired differences. `overlap` is test rows over training rows, if shared."""
+    count, mean = len(differences), float(np.mean(differences))
+    return with_interval(mean, differences, 1 / count + overlap, count - 1)
 
 # %% ../../nbs/internals/study/01_statistics.ipynb #eb95b63a
 def critical_difference(n_methods: int, n_tasks: int) -> float:

@@ -14,7 +14,7 @@ import pandas as pd
 from ..support.checks import Array, warn
 
 # %% auto #0
-__all__ = ['LARGEST', 'check_present', 'as_numbers', 'distinct_labels', 'show_labels', 'encode', 'check_codings']
+__all__ = ['LARGEST', 'check_present', 'as_numbers', 'distinct_labels', 'label_array', 'show_labels', 'encode', 'check_codings']
 
 # %% ../../nbs/internals/votes/02_labels.ipynb #0e0c5960
 LARGEST = 1e140  # sums of squares of larger numbers can overflow
@@ -60,7 +60,13 @@ def distinct_labels(name: str, array: Array, may_mix: bool = False) -> list[Any]
         raise ValueError(f"{name} mixes text and numbers: {show_labels(labels)}.")
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
-# %% ../../nbs/internals/votes/02_labels.ipynb #7a0b028d
+# %% ../../nbs/internals/votes/02_labels.ipynb #cea33321
+def label_array(labels: Any) -> Array:
+    """Return a list of labels as an array, in which numbers stay numbers."""
+    is_mixed = len({isinstance(label, str) for label in labels}) > 1
+    return np.array(labels, object if is_mixed else None)
+
+
 def show_labels(labels: list[Any]) -> str:
     """Write a set of labels for an error message."""
     shown = ", ".join(repr(label) for label in labels[:12])
