@@ -150,7 +150,8 @@ def test_tuning_asks_only_for_the_neighbours_that_it_uses(monkeypatch):
     y = points[:, 0] > 4
     index = NearestNeighbors().fit(points)
     expected = index.kneighbors(None, 5, return_distance=False)[-100:]
-    assert np.array_equal(other_neighbours(index, points[-100:], 5), expected)
+    found = other_neighbours(index, points[-100:], 5, np.arange(5000))
+    assert np.array_equal(found, expected)
 
     asked, search = [], NearestNeighbors.kneighbors
 

@@ -161,7 +161,8 @@ def test_every_method_keeps_to_the_budget(name, n_classes):
         predictions, y, name, max_size=4, costs=costs, max_cost=15, random_state=0
     )
     front = selection.front
-    assert list(front) == ["error", "margin_ratio", "size", "cost", "indices"]
+    columns = ["error", "margin_ratio", "size", "cost", "indices"]
+    assert list(front) == columns + ["weights"] * (name == "caruana")
     assert front["size"].max() <= 4 and front["cost"].max() <= 15
     assert front["cost"].tolist() == [
         costs[indices].sum() for indices in front["indices"]
@@ -194,7 +195,10 @@ def test_regression_works_or_is_refused_by_name(name):
             mdep.select(predictions, y, name, task="regression")
         return
     selection = mdep.select(predictions, y, name, task="regression", random_state=0)
-    error = np.mean((predictions[:, selection.indices].mean(axis=1) - y) ** 2)
+    weights = selection.weights if name == "caruana" else None
+    error = np.mean(
+        (np.average(predictions[:, selection.indices], 1, weights) - y) ** 2
+    )
     assert selection.front["error"].min() == pytest.approx(error)
     tiny = mdep.select(
         predictions / 2**40, y / 2**40, name, task="regression", random_state=0

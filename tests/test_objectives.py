@@ -11,7 +11,7 @@ from mdep.kernels.scorer import Scorer
 from mdep.kernels.scoring import ThreadedScorer
 from mdep.methods.problem import make_problem
 from mdep.objectives import margins
-from mdep.objectives.metrics import METRICS, error_and_ratio, find_metric
+from mdep.objectives.metrics import error_and_ratio, find_metric
 from mdep.objectives.out_of_bag import estimate_pairs, quadratic_error
 from mdep.support.bits import flips_of, pack, unpack
 from mdep.support.examples import simulated_pool, simulated_probabilities
@@ -184,12 +184,6 @@ def test_with_every_row_out_of_bag_the_estimate_is_the_brier_score():
     )
     brier = metrics.brier_score_loss(y, probabilities.mean(axis=1)[:, 1])
     assert problem.evaluate(np.ones((1, 20), bool))[0, 0] == pytest.approx(brier)
-
-
-@pytest.mark.parametrize("name", METRICS)
-def test_a_metrics_record_says_how_scikit_learn_scores_it(name):
-    assert METRICS[name].best_score == (not name.startswith("neg_"))
-    assert name in metrics.get_scorer_names()
 
 
 @pytest.mark.parametrize("n_members", [1, 63, 64, 65, 300])

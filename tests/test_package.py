@@ -224,6 +224,8 @@ for method in methods:
     print(mdep.select(*simulated_pool(40, 12), method, max_size=7, random_state=0))
 for options in [{}, {"scoring": "roc_auc"}, {"costs": range(1, 11), "max_cost": 20}]:
     print(mdep.select(probabilities, y, methods[0], random_state=0, **options))
+for name in ["neg_log_loss", "f1_macro"]:
+    print(mdep.select(probabilities, y, "reduce_error", scoring=name, weighted=True))
 values = probabilities[..., 0]
 print(mdep.select(values, y, methods[0], task="regression", random_state=0))
 X, y = load_wine(return_X_y=True)

@@ -20,10 +20,11 @@ def test_the_public_names_and_signatures_are_pinned():
     for name, pinned in json.loads((FIXTURES / "signatures.json").read_text()).items():
         assert current[name][: len(pinned)] == pinned, name
         assert all("=" in added for added in current[name][len(pinned) :]), name
-    assert " ".join(METHODS) == (
+    released = (
         "mdep pep ea reduce_error kappa complementarity margin_distance drep dhcep "
         "top_k best_individual all"
     )
+    assert set(released.split()) <= set(METHODS)
 
 
 def test_the_commands_are_pinned():

@@ -98,7 +98,7 @@ def with_cell(array, value):
         (np.ones((90, 3, 4)) / 4, Y, {}, "classes="),
         (PREDICTIONS, Y, {"classes": [0]}, "classes must include"),
         (PREDICTIONS, Y, {"task": "ranking"}, "task must be"),
-        (PREDICTIONS, Y, {"scoring": "f1"}, "scoring"),
+        (PREDICTIONS, Y, {"scoring": "f2"}, "scoring"),
         (PREDICTIONS, Y, {"scoring": "neg_mean_squared_error"}, "scoring"),
         (PREDICTIONS, Y * 0, {"scoring": "roc_auc"}, "two classes"),
         (PREDICTIONS, Y, {"max_size": 0}, "max_size"),

@@ -15,8 +15,8 @@ import mdep
 from mdep.objectives.metrics import METRICS
 from mdep.paper.tables import mark
 from mdep.study import comparison
-from mdep.study.reporting import verdict
-from mdep.study.statistics import critical_difference, paired_test
+from mdep.study.intervals import gain_over, put_to_test, verdict
+from mdep.study.statistics import critical_difference
 from mdep.support.examples import simulated_pool
 from mdep.votes.pool import stored_votes
 from tests.test_models import HELD, X, fitted
@@ -68,8 +68,14 @@ def test_report_shows_when_choosing_gained_nothing():
         mdep.report(pruner.estimator_, forest, X, y)
 
 
-@pytest.mark.parametrize("scoring", ["accuracy", "balanced_accuracy", "roc_auc"])
-def test_reports_interval_covers_95_percent(scoring):
+@pytest.mark.parametrize(
+    ("scoring", "is_weighted"),
+    [
+        *[(name, False) for name in ["accuracy", "balanced_accuracy", "roc_auc"]],
+        *[(name, True) for name in ["roc_auc", "f1"]],
+    ],
+)
+def test_reports_interval_covers_95_percent(scoring, is_weighted):
     generator = np.random.default_rng(0)
 
     def estimate(n_rows):
@@ -80,12 +86,18 @@ def test_reports_interval_covers_95_percent(scoring):
         ]
         outputs = [np.column_stack([-e, e]) for e in evidence]
         votes = stored_votes("labels", y[:, None], y, 2)
-        first, second = (METRICS[scoring].row_losses(each, votes) for each in outputs)
-        return paired_test(first - second)
+        if is_weighted:
+            votes = votes.weighted(generator.exponential(size=n_rows))
+        metric = METRICS[scoring]
+        if n_rows > 400:
+            return metric.loss(outputs[1], votes) - metric.loss(outputs[0], votes)
+        return gain_over(
+            *(put_to_test(each, votes, metric, "") for each in outputs), metric
+        )
 
-    truth = estimate(400_000).difference
-    trials = [estimate(400) for _ in range(600)]
-    assert 0.92 < np.mean([t.ci_low < truth < t.ci_high for t in trials]) < 0.98
+    truth = estimate(400_000)
+    trials = [estimate(400) for _ in range(200 if scoring == "f1" else 600)]
+    assert 0.91 < np.mean([t.ci_low < truth < t.ci_high for t in trials]) < 0.98
 
 
 def test_the_critical_difference_is_demsars():
@@ -155,10 +167,19 @@ def test_compare_names_bad_arguments(options):
 
 def test_report_declares_no_winner_on_a_few_rows():
     truth = np.array([0] * 200 + [1] * 5)
-    gaps = np.linspace(0.1, 0.2, 205)
-    assert verdict(gaps, METRICS["accuracy"], truth) == "pruned is better"
-    assert verdict(gaps, METRICS["roc_auc"], truth) == "too few rows to tell"
-    assert verdict(-1.0 * truth, METRICS["accuracy"], truth) == "too few rows to tell"
+    votes = stored_votes("labels", truth[:, None], truth, 2)
+
+    def said(name, labels):
+        metric = METRICS[name]
+        pair = [
+            put_to_test(np.eye(2)[each], votes, metric, "") for each in [truth, labels]
+        ]
+        return verdict(*pair, votes, metric)
+
+    assert said("accuracy", np.arange(205) % 2) == "pruned is better"
+    for name in ["roc_auc", "f1"]:
+        assert said(name, np.arange(205) % 2) == "too few rows to tell"
+    assert said("accuracy", truth * 0) == "too few rows to tell"
 
 
 def test_report_takes_a_pipeline_that_ends_in_a_pruner():

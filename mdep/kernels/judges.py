@@ -17,8 +17,8 @@ from ..votes.arguments import row_blocks
 from ..votes.pool import Votes
 
 # %% auto #0
-__all__ = ['add_each', 'Judge', 'power_sum', 'power_sums', 'residuals_of', 'ResidualJudge', 'LogJudge', 'count_labels',
-           'LabelJudge', 'walk_levels', 'RankJudge', 'make_judge']
+__all__ = ['add_each', 'Judge', 'power_sum', 'power_sums', 'ResidualJudge', 'LogJudge', 'count_labels', 'LabelJudge',
+           'walk_levels', 'RankJudge', 'make_judge']
 
 # %% ../../nbs/internals/kernels/05_judges.ipynb #674d7ef2
 @kernel
@@ -63,7 +63,7 @@ class Judge:
             )
         return losses
 
-# %% ../../nbs/internals/kernels/05_judges.ipynb #63de4fda
+# %% ../../nbs/internals/kernels/05_judges.ipynb #ce3b65b1
 @summing_helper
 def power_sum(
     total: Array, column: Array, amount: float, weights: Array, power: int
@@ -93,14 +93,6 @@ def power_sums(
     return sums
 
 
-def residuals_of(votes: Votes, ballots: Array, rows: slice) -> Array:
-    """Return ballots less the truth. Of two classes, only the second is kept."""
-    truth = votes.truth[rows, None, None]
-    if votes.n_classes <= 2:
-        return ballots[:, :, -1:] - truth
-    return ballots - 1.0 * (truth == np.arange(votes.n_classes))
-
-
 class ResidualJudge(Judge):
     """The mean absolute or squared residual, and the functions of it."""
 
@@ -111,7 +103,10 @@ class ResidualJudge(Judge):
         self.power = metric.power or 2
 
     def columns(self, ballots: Array, rows: slice) -> Array:
-        return residuals_of(self.votes, ballots, rows)
+        truth = self.votes.truth[rows, None, None]
+        if self.votes.n_classes <= 2:
+            return ballots[:, :, -1:] - truth
+        return ballots - 1.0 * (truth == np.arange(self.votes.n_classes))
 
     def losses(self, means: Array) -> Array:
         table, count = means.reshape(len(means), -1), len(means)

@@ -25,7 +25,7 @@ def least_error(errors: Array, ratios: Array, costs: Array) -> int:
     """Return the row of least error; then of least cost; then of least ratio."""
     return int(np.lexsort([ratios, costs, errors])[0])
 
-# %% ../../nbs/internals/methods/03_base.ipynb #f506a746
+# %% ../../nbs/internals/methods/03_base.ipynb #38d4fdf8
 class Method(BaseEstimator):
     """Base class of pruning methods. Subclass it and write `search`.
 
@@ -39,6 +39,7 @@ class Method(BaseEstimator):
     objectives: Sequence[Objective] = ("error", "size")
     _trades_error_for_size = True
     _keeps_idle_members = False  # those of weight 0
+    _tries_every_member = False  # though its candidates may not show them
     _proposes_weights = False  # so that `search` returns those, and not booleans
 
     def search(self, problem: Problem) -> Array:

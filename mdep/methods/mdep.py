@@ -72,7 +72,7 @@ def even_sizes_tie(votes: Votes) -> bool:
         return False
     return bool(np.mean(votes.ballots(slice(0, 64)).max(axis=2) == 1) > 0.5)
 
-# %% ../../nbs/book/07_mdep.ipynb #dce88700
+# %% ../../nbs/book/07_mdep.ipynb #2655245d
 class MDEP(Method):
     """Minimise error, margin ratio and size together. The defaults are the paper's.
 
@@ -102,6 +102,7 @@ class MDEP(Method):
         order of `objectives`. What it returns is not used.
     """
 
+    _tries_every_member = True
     callback: Callback | None = None  # for the pickles of 0.1.0, which lack it
 
     def __init__(

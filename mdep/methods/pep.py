@@ -118,7 +118,7 @@ class ArchiveSearch:
             path = self.path(child.bits)
             path[:] = [entry for entry in path if offer(entry)]
 
-# %% ../../nbs/internals/methods/15_pep.ipynb #5a6bb494
+# %% ../../nbs/internals/methods/15_pep.ipynb #6b897fc9
 class PEP(Method):
     """Minimise error and size, with an archive and a variable-depth search.
 
@@ -127,6 +127,8 @@ class PEP(Method):
     n_iterations : int or None
         None is the paper's n² ln n, for n members: 46,052 for 100.
     """
+
+    _tries_every_member = True
 
     def __init__(self, *, n_iterations: int | None = None) -> None:
         self.n_iterations = n_iterations

@@ -70,7 +70,7 @@ def read_only(array: Array) -> Array:
     view.flags.writeable = False
     return view
 
-# %% ../../nbs/internals/methods/01_problem.ipynb #3aadbf68
+# %% ../../nbs/internals/methods/01_problem.ipynb #88b78fd6
 class Problem:
     """A pool to prune, and the budget to respect.
 
@@ -133,6 +133,7 @@ class Problem:
         progress: bool = False,
         unseen: Array | None = None,
         chances: Array | None = None,
+        needs_scorer: bool = True,
     ) -> None:
         """Check the options, and only then build the scorer, which takes time."""
         self.votes, self.n_members = votes, votes.n_members
@@ -152,7 +153,12 @@ class Problem:
         self.progress = check_flag("progress", progress)
         self.is_out_of_bag = unseen is not None
         self.metric = find_metric(scoring, votes, self.is_out_of_bag)
-        self.scorer: Scorer = make_scorer(votes, self.metric, unseen, chances)
+        if needs_scorer:  # now, so that every copy of the problem shares it
+            self.scorer = make_scorer(votes, self.metric, unseen, chances)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return make_scorer(self.votes, self.metric)
 
     @cached_property
     def blends(self) -> Blends:

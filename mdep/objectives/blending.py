@@ -13,8 +13,8 @@ from scipy.optimize import nnls
 from ..support.checks import Array
 
 # %% auto #0
-__all__ = ['blend', 'hill_climb', 'least_squares_weights', 'log_loss', 'log_loss_weights', 'shrunk', 'trusted_least_squares',
-           'trusted_log_loss']
+__all__ = ['LEAST_CHANCE', 'blend', 'hill_climb', 'least_squares_weights', 'log_loss_weights', 'fit_weights', 'distance',
+           'trusted_weights']
 
 # %% ../../nbs/book/13_blends.ipynb #7f5e2681
 def blend(table: Array, weights: Array) -> Array:
@@ -54,52 +54,58 @@ def least_squares_weights(residuals: Array, row_weights: Array) -> Array:
     weights = ones * nnls(squares, targets, maxiter=30 * len(sizes))[0]
     return weights / weights.sum()
 
-# %% ../../nbs/book/13_blends.ipynb #953cba5c
-def log_loss(chances: Array, weights: Array, row_weights: Array) -> float:
-    """Return a blend's log loss, from (rows, members) chances of the true class."""
-    return float(np.average(-np.log(chances @ weights), weights=row_weights))
-
-
+# %% ../../nbs/book/13_blends.ipynb #354944ac
 def log_loss_weights(chances: Array, row_weights: Array) -> Array:
-    """Return the blend of least log loss. The chances must be above 0."""
+    """Return the blend of least log loss, from (rows, members) chances above 0."""
     weights = np.full(chances.shape[1], 1 / chances.shape[1])
-    loss = log_loss(chances, weights, row_weights)
+    loss = -row_weights @ np.log(chances @ weights)
     for _ in range(50):
         gains = chances / (chances @ weights)[:, None]
         aim = least_squares_weights(gains - 2, row_weights)
         for part in 0.5 ** np.arange(12):
             trial = part * aim + (1 - part) * weights
-            if (lower := log_loss(chances, trial, row_weights)) < loss * (1 - 1e-8):
+            if (lower := -row_weights @ np.log(chances @ trial)) < loss * (1 - 1e-8):
                 break
         else:  # no step gains anything
             break
         weights, loss = trial, lower
     return weights
 
-# %% ../../nbs/book/13_blends.ipynb #32ed4180
-def shrunk(fitted: Array, equal: Array, gain: float, luck: float) -> Array:
-    """Move fitted weights back towards equal ones, as far as their gain is luck."""
-    trust = 1 - luck / gain if gain > luck else 0.0
-    return trust * fitted + (1 - trust) * equal
+# %% ../../nbs/book/13_blends.ipynb #245bcea1
+LEAST_CHANCE = 2.0**-52
 
 
-def trusted_least_squares(
-    residuals: Array, row_weights: Array, equal: Array
-) -> tuple[Array, Array]:
-    """Return the fitted and the shrunk weights, from (rows, members, classes)."""
-    cells = residuals.swapaxes(1, 2).reshape(-1, len(equal))
-    cell_weights = row_weights.repeat(residuals.shape[2]) / row_weights.sum()
-    fitted = least_squares_weights(cells, cell_weights)
-    before, after = (cell_weights @ (cells @ each) ** 2 for each in [equal, fitted])
-    luck = (len(equal) - 1) * after / row_weights.sum()
-    return fitted, shrunk(fitted, equal, before - after, luck)
+def fit_weights(
+    ballots: Array, targets: Array, row_weights: Array, by_logs: bool
+) -> Array:
+    """Return the blend that is nearest to the targets, by log loss or squared error."""
+    cells = ballots.swapaxes(1, 2).reshape(-1, ballots.shape[1])
+    cell_weights = row_weights.repeat(ballots.shape[2]) / row_weights.sum()
+    if not by_logs:
+        return least_squares_weights(cells - targets.reshape(-1, 1), cell_weights)
+    cell_weights *= targets.ravel()
+    counts = cell_weights > 0
+    return log_loss_weights(cells[counts].clip(LEAST_CHANCE), cell_weights[counts])
 
 
-def trusted_log_loss(
-    chances: Array, row_weights: Array, equal: Array
-) -> tuple[Array, Array]:
-    """Return the fitted and the shrunk weights, from (rows, members) chances."""
-    fitted = log_loss_weights(chances, row_weights)
-    before, after = (log_loss(chances, each, row_weights) for each in [equal, fitted])
-    luck = (len(equal) - 1) / (2 * row_weights.sum())
-    return fitted, shrunk(fitted, equal, before - after, luck)
+def distance(shares: Array, targets: Array, row_weights: Array, by_logs: bool) -> float:
+    """Return the loss that `fit_weights` minimises."""
+    gaps = (
+        -targets * np.log(shares.clip(LEAST_CHANCE))
+        if by_logs
+        else (shares - targets) ** 2
+    )
+    return float(np.average(gaps.sum(axis=1), weights=row_weights))
+
+# %% ../../nbs/book/13_blends.ipynb #cda327c8
+def trusted_weights(
+    ballots: Array, targets: Array, row_weights: Array, by_logs: bool, equal: Array
+) -> Array:
+    """Return fitted weights, or `equal` if those gain no more than luck would."""
+    fitted = fit_weights(ballots, targets, row_weights, by_logs)
+    before, after = (
+        distance(blend(ballots, each), targets, row_weights, by_logs)
+        for each in [equal, fitted]
+    )
+    luck = (len(equal) - 1) / row_weights.sum() * (0.5 if by_logs else after)
+    return fitted if before - after > luck else equal
