@@ -46,6 +46,7 @@ website:
           - book/10_out_of_bag.ipynb
           - book/11_cepcv.ipynb
           - book/12_compression.ipynb
+          - book/13_blends.ipynb
       - section: The papers
         contents: paper/*.ipynb
       - section: Benchmarks

@@ -25,8 +25,8 @@ TUNING = [
     *["abalone", "kin8nm"],
 ]
 HELD_OUT = [
-    *["breast-cancer", "ionosphere", f"letter{RAREST}", "liver-disorders", "segment"],
-    *["sick", f"waveform-5000{RAREST}", "cal_housing", "cpu_act"],
+    *["ionosphere", f"letter{RAREST}", "liver-disorders", "segment", "sick"],
+    *["vote", f"waveform-5000{RAREST}", "cal_housing", "cpu_act"],
 ]
 LOSSES: dict[str, Callable[[Array, Array], float]] = {
     "neg_log_loss": metrics.log_loss,

@@ -442,3 +442,23 @@ def test_a_selection_of_the_first_release_says_what_it_cannot_do():
             method(np.zeros((2, 10, 3)))
     with pytest.warns(UserWarning, match="taken to be equal"):
         assert old.weights.sum() == pytest.approx(1)
+
+
+def test_a_method_of_ones_own_keeps_its_subsets():
+    class Pairs(mdep.Method):
+        def search(self, problem):
+            return np.array([[1, 1, 0, 0], [0, 0, 1, 1]], bool)
+
+    selection = mdep.select(
+        *noisy_values([3, 3, 1, 2], shared=0), Pairs(), weighted=True, **VALUES
+    )
+    assert selection.indices.tolist() == [2, 3]
+    assert selection.weights == pytest.approx([0.8, 0.2], abs=0.03)
+
+
+def test_a_heavy_twin_is_dropped():
+    table, y = noisy_values([0.5, *[1] * 6], shared=0)
+    indices = mdep.select(
+        table[:, [0, *range(7)]], y, QUICK, weighted=True, **VALUES
+    ).indices
+    assert len(indices) == 7 and indices[1] == 2

@@ -15,6 +15,7 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 from sklearn.neighbors import NearestNeighbors
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import mdep
@@ -101,7 +102,15 @@ def test_groups_are_routed_and_reach_a_search_inside():
         mdep.PrunedClassifier(search, "top_k").fit(X, Y, groups=GROUPS).score(X, Y)
         > 0.5
     )
+    piped = mdep.PrunedClassifier(make_pipeline("passthrough", search), "top_k")
+    assert piped.fit(X, Y, groups=GROUPS).score(X, Y) > 0.5
     with config_context(enable_metadata_routing=True):
+        for unasked in [
+            mdep.PrunedClassifier(FOREST, "all"),
+            mdep.CEPCVClassifier(FOREST),
+        ]:
+            options = {"params": {"groups": GROUPS}, "error_score": "raise"}
+            assert cross_val_score(unasked, X, Y, cv=GroupKFold(2), **options).min() > 0
         pruner = mdep.PrunedClassifier(
             FOREST, "top_k", cv=GroupKFold(2), random_state=0
         )
@@ -189,3 +198,9 @@ def test_compare_chooses_and_tests_where_it_is_told(cv, spy):
 def test_compare_refuses_splits_that_cannot_work(options, message):
     with pytest.raises(ValueError, match=message):
         mdep.compare(X > 0, Y, ["all"], **options)
+
+
+def test_a_class_that_is_wholly_set_aside_draws_a_warning():
+    y = np.where(np.arange(600) >= 590, 2, Y)
+    with pytest.warns(UserWarning, match=r"no row of the classes \{2\}"):
+        mdep.PrunedClassifier(FOREST, "all", cv=TimeSeriesSplit()).fit(X, y)

@@ -228,10 +228,13 @@ def test_the_positive_class_is_1_or_else_the_second(name):
     "method", [QUICK, "reduce_error", "caruana", mdep.PEP(n_iterations=9)]
 )
 @pytest.mark.filterwarnings("ignore:scoring has no value for some")
-def test_a_member_outside_the_metrics_domain_is_passed_over(method):
+@pytest.mark.parametrize(
+    "scoring", ["neg_mean_squared_log_error", metrics.mean_squared_log_error]
+)
+def test_a_member_outside_the_metrics_domain_is_passed_over(method, scoring):
     table, y = values()
     table[0, 0] = -1000
-    options = {"task": "regression", "scoring": "neg_mean_squared_log_error"}
+    options = {"task": "regression", "scoring": scoring}
     for weighted in [False, True]:
         selection = mdep.select(
             table, y, method, weighted=weighted, random_state=0, **options
@@ -240,7 +243,7 @@ def test_a_member_outside_the_metrics_domain_is_passed_over(method):
         assert error_of(selection) == pytest.approx(expected)
     with pytest.warns(UserWarning, match=r"passed over.*Logarithmic"):
         mdep.select(table, y, "best_individual", **options)
-    with pytest.raises(ValueError, match=r"no value for any.*Logarithmic"):
+    with pytest.raises(ValueError, match=r"no value.*Logarithmic"):
         mdep.select(table, -y, method, **options)
 
 
@@ -357,3 +360,27 @@ def test_models_take_any_scoring(scoring, quick_fits, close_figures):
     row = table.loc["full"]
     assert row["difference"] == pytest.approx(scores[1] - scores[0])
     assert row["ci_low"] < row["difference"] < row["ci_high"] < row["ci_low"] + 2
+
+
+@pytest.mark.parametrize("names", [["low", "mid", "high"], ["legit", "fraud"]])
+def test_a_function_gets_the_order_of_classes_that_it_expects(names):
+    table, y = simulated_probabilities(90, 4, len(names))
+    labels = np.array(names)[y]
+
+    def in_my_order(y_true, y_pred):
+        y_pred = np.column_stack([1 - y_pred, y_pred]) if y_pred.ndim == 1 else y_pred
+        return -np.log(y_pred[y_true[:, None] == names]).mean()
+
+    expected = error_of(mdep.select(table, y, "all", scoring="neg_log_loss"))
+    for scoring in [in_my_order, metrics.log_loss]:
+        found = mdep.select(table, labels, "all", scoring=scoring, classes=names)
+        assert error_of(found) == pytest.approx(expected)
+
+
+def test_a_borrowed_metric_gets_the_tables_precision():
+    table, y = simulated_probabilities(90, 4)
+    table = table.round().astype(np.float32)
+    found = mdep.select(table, y, "best_individual", scoring=metrics.log_loss)
+    assert error_of(found) == pytest.approx(
+        metrics.log_loss(y, found.predict_proba(table))
+    )

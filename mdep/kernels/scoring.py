@@ -19,10 +19,9 @@ from .pairs import OutOfBag
 from .residuals import Residuals
 from .scorer import PlainScorer, Scorer
 from .whole_votes import WholeVotes
-from ..objectives.borrowed import Borrowed
 from ..objectives.metrics import Metric
 from ..support.bits import count_words
-from ..support.checks import Array, warn
+from ..support.checks import Array
 from ..support.jit import IS_COMPILING
 from ..votes.arguments import row_blocks
 from ..votes.pool import Votes
@@ -62,22 +61,16 @@ def fastest_scorer(votes: Votes, metric: Metric) -> Scorer:
         return HardVotes(votes)
     return Leads(votes, weights)
 
-# %% ../../nbs/internals/kernels/08_scoring.ipynb #29e008db
-def borrowed_unit(scorer: Scorer, n_members: int, loss: Borrowed) -> float:
+# %% ../../nbs/internals/kernels/08_scoring.ipynb #7197e724
+def borrowed_unit(scorer: Scorer, n_members: int, metric: Metric) -> float:
     """Return a unit for a borrowed metric, or refuse it."""
     nobody = np.zeros(count_words(n_members), np.uint64)
     for block in row_blocks(n_members, 1, 32):
         errors = scorer.flip_errors(nobody, np.arange(n_members)[block])
         if np.isfinite(errors).any():
-            if loss.fault and not np.isfinite(errors).all():
-                warn(
-                    "scoring has no value for some subsets, which are passed over: "
-                    f"{loss.fault}."
-                )
-            return unit_of(errors)
-    raise ValueError(
-        f"scoring has no value for any member on these rows: {loss.fault}."
-    )
+            break
+    metric.check_value(errors.min(), "any member on these rows")
+    return unit_of(errors)
 
 
 def make_scorer(
@@ -91,8 +84,8 @@ def make_scorer(
         estimate = OutOfBag(votes, unseen, chances)
         return Finished(estimate, votes, metric) if metric.of_mean else estimate
     scorer = fastest_scorer(votes, metric)
-    if isinstance(metric.of_shares, Borrowed):
-        scorer.error_unit = borrowed_unit(scorer, votes.n_members, metric.of_shares)
+    if metric.is_borrowed:
+        scorer.error_unit = borrowed_unit(scorer, votes.n_members, metric)
     return scorer
 
 # %% ../../nbs/internals/kernels/08_scoring.ipynb #d04272f6

@@ -63,7 +63,7 @@ def winners_shares(labels: Array, winners: Array, n_classes: int) -> Array:
     )
     return counts / counts.sum(axis=1, keepdims=True)
 
-# %% ../../nbs/book/11_cepcv.ipynb #f388f11c
+# %% ../../nbs/book/11_cepcv.ipynb #bec29efc
 NEIGHBOUR_GRID = (1, 3, 5, 7, 11, 15, 21, 31)
 
 
@@ -75,6 +75,7 @@ def other_neighbours(
         points, k + np.bincount(groups).max(), return_distance=False
     )
     is_other = groups[found] != groups[-len(found) :, None]
+    is_other[is_other.all(axis=1), 0] = False  # copies of a row crowded it out
     return found[is_other & (is_other.cumsum(axis=1) <= k)].reshape(-1, k)
 
 # %% ../../nbs/book/11_cepcv.ipynb #16253349

@@ -5,7 +5,6 @@
 # %% ../../nbs/internals/objectives/05_bootstrap.ipynb #d84ed11a
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +16,7 @@ from ..votes.pool import Votes
 # %% auto #0
 __all__ = ['drawn_losses', 'paired_gaps']
 
-# %% ../../nbs/internals/objectives/05_bootstrap.ipynb #12dfc2de
+# %% ../../nbs/internals/objectives/05_bootstrap.ipynb #43eb87ea
 def drawn_losses(shares: Array, votes: Votes, metric: Metric, n_draws: int) -> Array:
     """Return the loss on each draw of the rows, or infinity where it has no value."""
     generator, losses = np.random.default_rng(0), np.full(n_draws, np.inf)
@@ -28,8 +27,7 @@ def drawn_losses(shares: Array, votes: Votes, metric: Metric, n_draws: int) -> A
             votes, truth=votes.truth[rows], row_weights=votes.row_weights[rows]
         )
         if not metric.lack(drawn):
-            with suppress(ValueError):  # such as for a class that the draw lacks
-                losses[draw] = metric.loss(shares[rows], drawn)
+            losses[draw] = metric.loss(shares[rows], drawn)
     return losses
 
 

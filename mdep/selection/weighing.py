@@ -25,9 +25,9 @@ from ..votes.weights import significant
 
 # %% auto #0
 __all__ = ['STANDARD_ERRORS', 'MEMBER_PRICE', 'equal_votes', 'trusted_fit', 'fits_by_logs', 'reference_and_climb', 'Imitator',
-           'imitations', 'admitted', 'worth_their_members', 'weigh_front']
+           'imitations', 'admitted', 'worth_their_members', 'own_weights', 'weigh_front']
 
-# %% ../../nbs/internals/selection/02_weighing.ipynb #fdb3b0a2
+# %% ../../nbs/internals/selection/02_weighing.ipynb #8b5638ad
 def equal_votes(problem: Problem, mask: Array) -> Array:
     """Return the blend in which some members vote as they did in the search."""
     return mask * problem.member_weights / problem.member_weights[mask].sum()
@@ -59,6 +59,7 @@ def fits_by_logs(problem: Problem) -> bool:
 
 def reference_and_climb(problem: Problem, mask: Array) -> tuple[Array, list[Array]]:
     """Return the reference, and the best blend of each size that a climb met."""
+    check_memory(40.0 * mask.sum() ** 2, "Fitting the weights", "Set max_size.")
     metric, by_logs = problem.metric, fits_by_logs(problem)
     if metric.power == 2 or metric.row_losses in (log_losses, brier_losses):
         return trusted_fit(problem, mask, by_logs), []
@@ -69,7 +70,7 @@ def reference_and_climb(problem: Problem, mask: Array) -> tuple[Array, list[Arra
     fits = [trusted_fit(problem, mask, each) for each in sorted({False, by_logs})]
     return np.mean([*fits, climbed.best], axis=0), list(climbed.records.values())
 
-# %% ../../nbs/internals/selection/02_weighing.ipynb #0050084e
+# %% ../../nbs/internals/selection/02_weighing.ipynb #296e417d
 class Imitator:
     """Fits subsets to the predictions of one blend."""
 
@@ -95,10 +96,11 @@ class Imitator:
 
     def thinned(self, weights: Array) -> Iterator[Array]:
         """Yield imitations by ever fewer of a blend's members."""
-        while (count := np.count_nonzero(weights)) > 1:
+        while (count := int(np.count_nonzero(weights))) > 1:
             order = np.argsort(weights, kind="stable")[-count:]  # lightest first
-            trials = [np.delete(order, place) for place in range(min(count, 3))]
-            trials = trials if count < 20 else [order[count // 10 :]]
+            trials = [order[count // 10 :]]
+            if count <= 12:
+                trials = [np.delete(order, place) for place in range(count)]
             weights = min((self.fit(np.sort(each)) for each in trials), key=self.gap)
             yield weights
 
@@ -165,24 +167,32 @@ def worth_their_members(problem: Problem, weights: Array) -> Array:
     excess = np.abs(losses - problem.metric.flawless_loss(problem.votes))
     return weights[losses >= losses[(losses + (charges - 1) * excess).argmin()]]
 
-# %% ../../nbs/internals/selection/02_weighing.ipynb #ffef3e3b
+# %% ../../nbs/internals/selection/02_weighing.ipynb #9b672a8f
+def own_weights(problem: Problem, mask: Array) -> Array:
+    """Return the best blend of one subset's members."""
+    reference, climbed = reference_and_climb(problem, mask)
+    challengers = np.array([equal_votes(problem, mask), *climbed])
+    found = np.vstack([reference, admitted(problem, reference[None], challengers)])
+    return found[problem.blends.losses(found).argmin()]
+
+
 def weigh_front(
     problem: Problem, method: Method, masks: Array, proposed: Array
 ) -> Array:
     """Return rows of weights, from a front's masks and one of all that was proposed."""
     masks = masks & problem.can_vote
+    is_ours = type(method).search.__module__.startswith("mdep.")
+    if not (is_ours and method._trades_error_for_size):
+        rows = watched_range(len(masks), "subsets", problem.progress)
+        return worth_their_members(
+            problem, np.array([own_weights(problem, masks[row]) for row in rows])
+        )
     takes_all = method._tries_every_member and problem.n_members <= 500
     offered = (
         (proposed | takes_all) & problem.can_vote & (problem.costs <= problem.max_cost)
     )
-    check_memory(40.0 * offered.sum() ** 2, "Fitting the weights", "Set max_size.")
     reference, climbed = reference_and_climb(problem, offered)
     challengers = [equal_votes(problem, mask) for mask in masks] + climbed
-    if not method._trades_error_for_size:  # it has one subset, which is not thinned
-        found = np.vstack(
-            [reference, admitted(problem, reference[None], np.array(challengers))]
-        )
-        return found[[problem.blends.losses(found).argmin()]]
     if climbed:
         challengers += Imitator(problem, climbed[-1]).thinned(climbed[-1])
     others = np.array(challengers)[problem.fits(np.array(challengers) > 0)]

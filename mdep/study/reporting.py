@@ -132,7 +132,7 @@ def read_rivals(rivals: Any, full: Adapter | Library) -> dict[Any, Any]:
         check_classes(full, each, f"rivals[{name!r}]")
     return plain
 
-# %% ../../nbs/internals/study/04_reporting.ipynb #2bf62d60
+# %% ../../nbs/internals/study/04_reporting.ipynb #640973c2
 def read_test_rows(model: Any, full: Adapter | Library, X: Any, y: Any) -> Votes:
     """Encode y, and warn if the model shows that it trained on X."""
     if isinstance(full, Library):
@@ -157,7 +157,8 @@ def report(
 ) -> pd.DataFrame:
     """Compare a model with its pruned or compressed form, on rows new to both.
 
-    `scoring` and `sample_weight` are as for `select`. `rivals` names other fitted
+    `scoring` and `sample_weight` are as for `select`, so a plain function gets
+    probabilities if it can read them. `rivals` names other fitted
     models to compare, such as one that was retrained to be small.
 
     Returns a DataFrame with the rows "full", "pruned" and "unchosen", and then the

@@ -16,9 +16,9 @@ from .arguments import row_blocks
 from .weights import read_member_weights, read_row_weights
 
 # %% auto #0
-__all__ = ['EVERYONE', 'Votes', 'stored_votes']
+__all__ = ['EVERYONE', 'Votes', 'precision_of', 'stored_votes']
 
-# %% ../../nbs/internals/votes/04_pool.ipynb #36622279
+# %% ../../nbs/internals/votes/04_pool.ipynb #67637881
 EVERYONE = slice(None)
 
 
@@ -67,6 +67,11 @@ class Votes:
             weights = read_member_weights(member_weights, self.n_members, for_classes)
             votes = replace(votes, member_weights=weights)
         return votes
+
+
+def precision_of(epsilon: float) -> type:
+    """Return the type in which to hand on probabilities that came with this epsilon."""
+    return np.float32 if epsilon == np.finfo(np.float32).eps else np.float64
 
 
 def stored_votes(kind: str, predictions: Array, truth: Array, n_classes: int) -> Votes:

@@ -31,13 +31,15 @@ def split_rows(strata: Array, fraction: float, generator: np.random.Generator) -
     is_aside[starts[np.add.reduceat(is_aside, starts) == counts]] = False
     return np.sort(order[~is_aside]), np.sort(order[is_aside])
 
-# %% ../../nbs/internals/votes/07_splits.ipynb #275269cd
+# %% ../../nbs/internals/votes/07_splits.ipynb #a2527a55
 def read_groups(groups: Any, n_rows: int) -> Array:
     """Check that each row has a group, and that there are several."""
     column = as_column("groups", groups)
     if len(column) != n_rows:
         raise ValueError(f"groups has {len(column)} rows, but y has {n_rows}.")
     check_present("groups", column)
+    if pd.api.types.infer_dtype(column).startswith("mixed"):  # which cannot be sorted
+        column = column.astype(str)
     if len(pd.unique(column)) < 2:
         raise ValueError("groups has only one group, so none can be set aside.")
     return column
