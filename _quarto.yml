@@ -47,6 +47,7 @@ website:
           - book/11_cepcv.ipynb
           - book/12_compression.ipynb
           - book/13_blends.ipynb
+          - book/14_icbp.ipynb
       - section: The papers
         contents: paper/*.ipynb
       - section: Benchmarks

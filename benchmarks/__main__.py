@@ -15,7 +15,16 @@ from typing import Any
 import xgboost
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from benchmarks import blends, compression, general, quality, scale, speed, waiting
+from benchmarks import (
+    blends,
+    compression,
+    general,
+    margin_rule,
+    quality,
+    scale,
+    speed,
+    waiting,
+)
 
 RESULTS = Path(__file__).parents[1] / "nbs" / "benchmarks" / "results"
 LIBRARIES = ["numpy", "numba", "scikit-learn", "pymoo", "pymoors", "lightgbm"]
@@ -37,6 +46,7 @@ BENCHMARKS: dict[str, Callable[[], Any]] = {
     "two_megabytes": compression.two_megabytes,
     "compression_time": compression.compression_time,
     "million_rows": compression.million_rows,
+    "margin_rule": margin_rule.margin_rule,
     "blends": blends.blends,
     "hill_climbing_time": blends.hill_climbing_time,
 }

@@ -41,6 +41,7 @@ def run_split(name: str, seed: int) -> dict[str, Any]:
         "out of bag": mdep.prune(forest, X, y, oob=True, **options),
         "hold-out": held_out.fit(X, y).estimator_,
     }
+    models["as many, unchosen"] = mdep.subset(forest, range(len(models["hold-out"])))
     task = "regression" if name in REGRESSION else "classification"
     row: dict[str, Any] = {"set": name, "task": task}
     for contender, model in models.items():

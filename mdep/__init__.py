@@ -4,12 +4,12 @@
 
 # %% auto #0
 __all__ = ['compress', 'compression_path', 'prune', 'report', 'member_predictions', 'select', 'subset', 'Selection',
-           'PrunedClassifier', 'PrunedRegressor', 'CEPCVClassifier', 'MDEP', 'PEP', 'EA', 'ReduceError', 'Kappa',
-           'Complementarity', 'MarginDistance', 'DREP', 'DHCEP', 'Caruana', 'TopK', 'BestIndividual', 'KeepAll',
-           'Method', 'Problem', 'minimize', 'compare', 'Comparison', 'reproduce', 'load_results', 'plot_margins',
-           'plot_fronts', 'plot_ablation', 'plot_critical_difference']
+           'PrunedClassifier', 'PrunedRegressor', 'CEPCVClassifier', 'ICBPClassifier', 'icbp_pool', 'MDEP', 'PEP', 'EA',
+           'ReduceError', 'Kappa', 'Complementarity', 'MarginDistance', 'DREP', 'DHCEP', 'Caruana', 'TopK',
+           'BestIndividual', 'KeepAll', 'Method', 'Problem', 'minimize', 'compare', 'Comparison', 'experiment', 'table',
+           'reproduce', 'load_results', 'plot_margins', 'plot_fronts', 'plot_ablation', 'plot_critical_difference']
 
-# %% ../nbs/internals/api.ipynb #bea3eedd
+# %% ../nbs/internals/api.ipynb #675d0d43
 from importlib import metadata as _metadata
 
 from .evolve.minimizing import minimize
@@ -29,11 +29,13 @@ from .methods.reduce_error import ReduceError
 from .models.cepcv import CEPCVClassifier
 from .models.compression import compress
 from .models.estimators import PrunedClassifier, PrunedRegressor
+from .models.icbp import ICBPClassifier, icbp_pool
 from .models.members import member_predictions, subset
 from .models.path import compression_path
 from .models.pruning import prune
 from .moved import keep_old_addresses as _keep_old_addresses
 from .paper.reproduction import reproduce
+from .paper.workbench import experiment
 from .plots.experiments import plot_ablation, plot_critical_difference
 from .plots.subsets import plot_fronts, plot_margins
 from .selection.choosing import select
@@ -41,8 +43,9 @@ from .selection.result import Selection
 from .study.comparison import Comparison, compare
 from .study.reporting import report
 from .study.store import load_results
+from .study.tabulating import table
 
-# %% ../nbs/internals/api.ipynb #67cb81b7
+# %% ../nbs/internals/api.ipynb #f65beb37
 __version__ = _metadata.version("mdep")
 _keep_old_addresses(globals())
 
@@ -50,9 +53,10 @@ _all_ = [
     "compress", "compression_path",
     "prune", "report", "member_predictions", "select", "subset", "Selection",
     "PrunedClassifier", "PrunedRegressor", "CEPCVClassifier",
+    "ICBPClassifier", "icbp_pool",
     "MDEP", "PEP", "EA", "ReduceError", "Kappa", "Complementarity", "MarginDistance",
     "DREP", "DHCEP", "Caruana", "TopK", "BestIndividual", "KeepAll",
     "Method", "Problem", "minimize",
-    "compare", "Comparison", "reproduce", "load_results",
+    "compare", "Comparison", "experiment", "table", "reproduce", "load_results",
     "plot_margins", "plot_fronts", "plot_ablation", "plot_critical_difference",
 ]  # fmt: skip

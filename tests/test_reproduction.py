@@ -14,11 +14,15 @@ import pytest
 from dask.distributed import Client
 
 import mdep
+from benchmarks.margin_rule import FOLDER, METHODS, bundled_tasks
 from mdep.commands.main import main
-from mdep.paper.protocol import run_unit
-from mdep.paper.reproduction import fingerprint
+from mdep.paper.protocol import papers_design
+from mdep.paper.reproduction import paper_data
 from mdep.paper.tasks import TASKS, load_task
-from mdep.study.store import read_units
+from mdep.study.descriptions import fingerprint
+from mdep.study.designs import run_unit
+from mdep.study.store import read_manifest, read_units
+from tests.make_witness import DATA, DESIGN, WITNESS
 from tests.test_tasks import made_up_arff
 
 STORED = Path(__file__).parents[1] / "nbs" / "paper" / "results"
@@ -86,7 +90,7 @@ def unfinished(tmp_path):
         ({}, {"tasks": ["sonar"]}, "other settings: tasks"),
         ({"versions": {"numpy": "0.1"}}, {}, "other versions: numpy"),
         ({"versions": {}}, {}, f"other data: {TASK}"),
-        ({"format": 2}, {}, "upgrade"),
+        ({"format": 3}, {}, "upgrade"),
         ({"settings": 3}, {}, "damaged"),
     ],
 )
@@ -191,14 +195,40 @@ def test_the_command_explains_itself_and_leaves_nothing(
 @pytest.mark.usefixtures("data_folder")
 @pytest.mark.parametrize(("task", "split"), [("heart-statlog", 0), ("spambase", 29)])
 def test_the_stored_results_are_what_the_code_gives(task, split):
-    fresh = run_unit(task, split, *load_task(task))[2]
-    stored = read_units(STORED, task)[split]
+    fresh = run_unit(papers_design([task], 30), task, split, paper_data(task))[2]
+    assert_the_same(fresh, read_units(STORED, task)[split])
+
+
+def assert_the_same(fresh, stored):
+    assert list(fresh["runs"]) == list(stored["runs"])
     for name, outcomes in stored["runs"].items():
-        if name.startswith("networks"):  # their training depends on the processor
+        if name.startswith(("networks", "ICBP")):  # training depends on the processor
             assert fresh["runs"][name][0][0] == pytest.approx(outcomes[0][0], abs=0.06)
         else:
             assert fresh["runs"][name] == outcomes, name
-    assert all(fresh[key] == stored[key] for key in ["final_sets", "margins"])
+    assert all(fresh.get(key) == stored.get(key) for key in ["final_sets", "margins"])
+
+
+def test_with_no_data_files_the_code_still_answers_to_the_stored_results():
+    stored, witness = (read_manifest(each)["settings"] for each in [STORED, WITNESS])
+    assert stored == papers_design(list(TASKS), 30).settings()
+    assert witness == DESIGN.settings() and witness["revision"] == stored["revision"]
+    fresh = run_unit(DESIGN, DATA.name, 0, DATA)[2]
+    assert_the_same(fresh, read_units(WITNESS, DATA.name)[0])
+
+    tasks = {name: bundled_tasks()[name] for name in ["wdbc", "diabetes-median"]}
+    fresh = mdep.experiment(tasks, METHODS, n_splits=1)
+    both = fresh.merge(mdep.load_results(FOLDER))
+    assert len(both) == len(fresh) == 2 * len(METHODS)
+
+
+@pytest.mark.usefixtures("data_folder")
+def test_a_named_task_has_the_stored_splits_and_trees():
+    methods = {"RE": "reduce_error", "MDEP": "mdep"}
+    fresh = mdep.experiment(["sonar", "vote"], methods, n_splits=2, n_runs=1)
+    assert len(fresh.merge(mdep.load_results(STORED))) == len(fresh) == 8
+    renamed = mdep.experiment({"mine": "sonar"}, methods, n_splits=2)
+    assert renamed["error"].tolist() == fresh["error"][:4].tolist()
 
 
 def test_the_stored_results_are_whole_and_small():

@@ -31,4 +31,4 @@ lowest/bin/mdep demo | grep '^pruned'
 cd source
 ../lowest/bin/pytest -q -n 2 --disable-warnings \
   tests/test_{objectives,methods,select,models,training_rows,scales,estimators}.py \
-  tests/test_{cepcv,study,plots,trees,compress,metrics,blends,groups}.py
+  tests/test_{cepcv,study,plots,trees,compress,metrics,blends,groups,experiments,icbp}.py

@@ -31,7 +31,7 @@ from ..votes.pool import Votes
 from ..votes.reading import make_votes
 
 # %% auto #0
-__all__ = ['check_costs', 'read_only', 'Problem', 'make_problem', 'changed']
+__all__ = ['check_costs', 'read_only', 'Problem', 'make_problem', 'error_of', 'changed']
 
 # %% ../../nbs/internals/methods/01_problem.ipynb #b99d1bce
 def check_costs(
@@ -228,12 +228,21 @@ class Problem:
             masks[row, members[self.costs[members].cumsum() <= self.max_cost]] = True
         return pack(masks)
 
-# %% ../../nbs/internals/methods/01_problem.ipynb #90f3c87e
+# %% ../../nbs/internals/methods/01_problem.ipynb #8109fbdb
 def make_problem(votes: Votes, **options: Any) -> Problem:
     """Return the problem for checked votes; out of bag, if `unseen` is given."""
     problem = Problem.__new__(Problem)
     problem._set_up(votes, **options)
     return problem
+
+
+def error_of(problem: Problem, indices: Array, weights: Array | None = None) -> float:
+    """Return the error of one subset, or of the blend of it that has these weights."""
+    if weights is not None:
+        return problem.blends.losses(
+            np.bincount(indices, weights, problem.n_members)[None]
+        )[0]
+    return problem.evaluate([np.isin(np.arange(problem.n_members), indices)])[0, 0]
 
 
 def changed(problem: Problem, **attributes: Any) -> Problem:
