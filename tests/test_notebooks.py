@@ -30,8 +30,8 @@ def run_cells(path):
     cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
     postponed = __future__.annotations.compiler_flag
     for number, cell in enumerate(cells):
-        if cell["cell_type"] == "code":
-            source = "".join(cell["source"])
+        source = "".join(cell["source"])
+        if cell["cell_type"] == "code" and "#| eval: false" not in source:
             exec(
                 compile(source, f"{path.name}, cell {number}", "exec", postponed),
                 namespace,
@@ -76,3 +76,16 @@ def test_no_notebook_stores_a_warning_or_a_local_path():
                 assert not re.search(
                     r"/(home|root|tmp|Users)/|site-packages", str(output)
                 ), name
+
+
+@pytest.mark.usefixtures("data_folder")
+def test_the_guides_cell_that_needs_the_papers_data(tmp_path, monkeypatch):
+    text = (FOLDER / "guide" / "10_experiments.ipynb").read_text(encoding="utf-8")
+    cells = ["".join(cell["source"]) for cell in json.loads(text)["cells"]]
+    (tmp_path / "nbs").symlink_to(FOLDER)
+    monkeypatch.chdir(tmp_path)
+    source = "\n".join(
+        cell for cell in cells if "class Close" in cell or "eval: false" in cell
+    )
+    exec(source.replace("CloseCalls()})", "CloseCalls()}, n_splits=2)"), {})
+    assert (tmp_path / "table.tex").read_text().count(r"$\pm$") == 3 * 5

@@ -20,6 +20,8 @@ ROOT = Path(__file__).parents[1]
 def run(path: Path, save: bool) -> str:
     """Run one notebook, and return what went wrong, if anything."""
     notebook = nbformat.read(path, as_version=4)
+    cells = notebook.cells  # those that are run are changed in place
+    notebook.cells = [cell for cell in cells if "#| eval: false" not in cell.source]
     with tempfile.TemporaryDirectory() as folder:
         sockets = {"transport": "ipc", "ip": f"{folder}/kernel"}
         client = NotebookClient(
@@ -34,6 +36,7 @@ def run(path: Path, save: bool) -> str:
         except CellExecutionError as error:
             return f"{path.relative_to(ROOT)}\n{error}"
     if save:
+        notebook.cells = cells
         nbformat.write(notebook, path)
     return ""
 

@@ -16,6 +16,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-latex-base
       - run: make test lint
       - name: Check that the package and README are what the notebooks export
         run: |
