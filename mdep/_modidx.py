@@ -1310,6 +1310,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                   'mdep.study.store.write_json': ('internals/study/store.html#write_json', 'mdep/study/store.py')},
             'mdep.study.styling': { 'mdep.study.styling.Key': ('internals/study/styling.html#key', 'mdep/study/styling.py'),
                                     'mdep.study.styling.Table': ('internals/study/styling.html#table', 'mdep/study/styling.py'),
+                                    'mdep.study.styling.Table.__repr__': ( 'internals/study/styling.html#table.__repr__',
+                                                                           'mdep/study/styling.py'),
                                     'mdep.study.styling.Table.to_latex': ( 'internals/study/styling.html#table.to_latex',
                                                                            'mdep/study/styling.py'),
                                     'mdep.study.styling.as_latex': ('internals/study/styling.html#as_latex', 'mdep/study/styling.py'),

@@ -422,6 +422,6 @@ def test_the_plots_take_an_experiments_results(close_figures):
     ax = mdep.plot_ablation(results, pairs, metric="size", by_task=False)
     assert (
         ax.containers[0].lines[0].get_xdata() == [7]
-        and ax.texts[0].get_text() == "+7 ± 0"
+        and ax.texts[0].get_text() == "+7.0 ± 0.0"
     )
     assert len(mdep.plot_critical_difference(results).texts) == 2

@@ -48,24 +48,28 @@ def shared_splits(
         raise ValueError("results has no split on which all these methods ran.")
     return values
 
-# %% ../../nbs/internals/plots/02_experiments.ipynb #8a84d910
+# %% ../../nbs/internals/plots/02_experiments.ipynb #aed34ddb
 def draw_means(ax: Axes, means: Mapping[str, Array]) -> None:
     """Draw each name's mean over tasks, with its interval and figures."""
     for place, (name, values) in enumerate(means.items()):
         colour, marker, _ = STYLES[place % len(STYLES)]
         mean, _, high, _ = paired_test(values)
-        reach = high - mean if np.isfinite(high) else np.nan
+        reach = high - mean
         bars = ax.errorbar(
             mean, place, xerr=reach, fmt=marker, color=colour, markersize=8, capsize=4
         )
         name_series(bars, name)
-        text = f"{mean:+.2g}" + f" ± {reach:.2g}" * bool(np.isfinite(reach))
+        digits = max(
+            1 - int(np.floor(np.log10(reach if reach > 0 else abs(mean) or 10))), 0
+        )
+        text = f"{mean:+.{digits}f} ± {reach:.{digits}f}".replace("-", "−")
         ax.annotate(
             text, (mean, place), (0, 8), textcoords="offset points", ha="center"
         )
     ax.set_yticks(np.arange(len(means)), list(means), **AS_TEXT)
     ax.set_ylim(len(means) - 0.5, -0.7)
     ax.locator_params(axis="x", nbins=5)
+    ax.margins(x=0.2)
 
 
 def draw_tasks(ax: Axes, tests: Mapping[str, list[Estimate]], tasks: list[str]) -> None:

@@ -47,13 +47,16 @@ def as_latex(value: Any) -> str:
     text = unicodedata.normalize("NFC", " ".join(str(value).split()))
     return "".join(map(latex_character, text))
 
-# %% ../../nbs/internals/study/12_styling.ipynb #29134794
+# %% ../../nbs/internals/study/12_styling.ipynb #acc686c5
 class Key(str):
     """A caption of ours, which explains the marks on a page."""
 
 
 class Table(Styler):
     """A Styler of plain text."""
+
+    def __repr__(self) -> str:
+        return self.data.map(str).to_string()
 
     def to_latex(self, buf: Any = None, **options: Any) -> Any:
         """Return or write a tabular that needs no package. The options are pandas's."""

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['key_to_marks', 'table']
 
-# %% ../../nbs/internals/study/13_tabulating.ipynb #ba9c4ecb
+# %% ../../nbs/internals/study/13_tabulating.ipynb #b940717a
 def key_to_marks(metric: str, first: object, test: str) -> str:
     """Explain a table, as HTML."""
     return escape(
@@ -44,7 +44,7 @@ def table(
     A cell is the mean ± the standard deviation over splits, and a row's least is bold.
     ● says that the first method is significantly lower than that one, and ○ that it is
     higher. Win/tie/loss is the first method's too, on the printed digits. A notebook
-    shows the table, and `.to_latex()` gives a tabular that needs no package.
+    or `print` shows it, and `.to_latex()` gives a tabular that needs no package.
 
     Parameters
     ----------
