@@ -138,7 +138,13 @@ def test_impossible_results_are_refused(unfinished, damage, message):
 
 
 @pytest.mark.parametrize(
-    "change", [{"tasks": "sonar"}, {"tasks": ["sonar", "sonar"]}, {"n_splits": "30"}]
+    "change",
+    [
+        {"tasks": "sonar"},
+        {"tasks": ["sonar", "sonar"]},
+        {"tasks": ["Sonar"]},
+        {"n_splits": "30"},
+    ],
 )
 def test_impossible_settings_are_refused(unfinished, change):
     manifest = json.loads((unfinished / "run.json").read_text())

@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 
 import mdep
 from mdep.objectives.metrics import METRICS
-from mdep.paper.tables import mark
 from mdep.study import comparison
+from mdep.study.cells import mark
 from mdep.study.intervals import gain_over, put_to_test, verdict
 from mdep.study.statistics import critical_difference
 from mdep.support.examples import simulated_pool
@@ -203,8 +203,5 @@ def test_compare_runs_on_any_backend(backend):
 def test_the_marks_are_corrected_for_ties():
     first, second = pd.Series([0.0] * 30), pd.Series([0.0] * 25 + [1e-12] * 5)
     assert stats.ranksums(first, second).pvalue > 0.1
-    assert (mark(first, second), mark(second, first), mark(first, first)) == (
-        "●",
-        "○",
-        "",
-    )
+    pairs = [(first, second), (second, first), (first, first)]
+    assert [mark(*pair, "rank_sum") for pair in pairs] == ["●", "○", ""]

@@ -78,7 +78,7 @@ def settings_of_format_1(settings: dict[str, Any]) -> dict[str, Any]:
     limits = {"most_error": 1, "most_members": settings.get("n_trees", 0)}
     return {**settings, "title": "reproduction", "methods": methods, **limits}
 
-# %% ../../nbs/internals/study/06_store.ipynb #d7106690
+# %% ../../nbs/internals/study/06_store.ipynb #2c966cdf
 def is_count(number: Any) -> bool:
     return type(number) is int and number >= 1
 
@@ -133,6 +133,10 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         manifest["settings"] = settings_of_format_1(manifest["settings"])
     if fault := fault_of_settings(manifest["settings"]):
         raise ValueError(f"{path} is damaged: {fault}.")
+    if lost := sorted(manifest["data"].keys() - manifest["settings"]["tasks"]):
+        raise ValueError(
+            f"{path} is damaged: it has data for {lost}, but no such tasks."
+        )
     return manifest
 
 # %% ../../nbs/internals/study/06_store.ipynb #3b847b11

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['key_to_marks', 'table']
 
-# %% ../../nbs/internals/study/13_tabulating.ipynb #b940717a
+# %% ../../nbs/internals/study/13_tabulating.ipynb #123e2a72
 def key_to_marks(metric: str, first: object, test: str) -> str:
     """Explain a table, as HTML."""
     return escape(
@@ -84,5 +84,8 @@ def table(
             "font-weight: bold" if isinstance(cell, Cell) and cell.is_best else None
         )
     )
-    styler.set_table_attributes('class="dataframe tex2jax_ignore mathjax_ignore"')
+    styler.set_table_attributes(  # so that neither MathJax nor Quarto rewrites it
+        'class="dataframe tex2jax_ignore mathjax_ignore" '
+        'data-quarto-disable-processing="true"'
+    )
     return styler.set_caption(Key(key_to_marks(metric, cells.columns[0], test)))
