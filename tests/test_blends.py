@@ -433,6 +433,7 @@ def test_single_precision_is_clipped_as_scikit_learn_clips_it():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.skipif(np.__version__.startswith("1."), reason="NumPy 2 made the pickle")
 def test_a_selection_of_the_first_release_says_what_it_cannot_do():
     old = pickle.loads((FIXTURES / "0.1.0" / "objects.pickle").read_bytes())[
         "selection"

@@ -38,9 +38,14 @@ def expected_failures(estimator):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
     [
-        mdep.PrunedClassifier(bagged_trees().set_params(n_estimators=8), QUICK),
+        # One check sets no seed, and a bootstrap may then draw only rows of weight 0.
+        mdep.PrunedClassifier(
+            bagged_trees().set_params(n_estimators=8), QUICK, random_state=0
+        ),
         mdep.PrunedRegressor(bagged_trees(False).set_params(n_estimators=8), QUICK),
-        mdep.PrunedClassifier(RandomForestClassifier(8), QUICK, oob=True),
+        mdep.PrunedClassifier(
+            RandomForestClassifier(8), QUICK, oob=True, random_state=0
+        ),
         mdep.CEPCVClassifier(bagged_trees().set_params(n_estimators=8)),
     ],
     expected_failed_checks=expected_failures,

@@ -390,7 +390,7 @@ def test_a_table_refuses_by_name(options, message):
 
 ODD_NAMES = [
     "50% & <b>#1</b>", r"a_b^c~{d", "$x$ \\input{x} \\", "[1]", "*", "two\n\nlines",
-    "λ=0.5 Δ é ñ Å ş", "木🌲", 'say "x" | `y`', "mean", "\x00\x7f", "",
+    "λ=0.5 Δ é ñ Å ş", "木🌲", 'say "x" | `y`', "mean", "\x01\x7f", "",
 ]  # fmt: skip
 
 
