@@ -72,7 +72,10 @@ def test_changing_test_labels_changes_no_selection(trials):
     y[trials[0].test_rows[0][:, -1].astype(int)] = np.arange(59) % 4
     after = run({"wine": (numbered, y)}, methods, n_splits=1)
     chosen = [
-        [trial.answer(method).indices.tolist() for method, _ in trial.searches.values()]
+        [
+            trial.answer(method).indices.tolist()
+            for method, *_ in trial.searches.values()
+        ]
         for trial in trials
     ]
     assert chosen[0] == chosen[1] and len(chosen[0]) == len(methods)
@@ -174,6 +177,7 @@ class Fragile(mdep.ReduceError):
         return super().search(problem)
 
 
+@pytest.mark.filterwarnings("ignore:calls_left, which 'mine' reads")
 def test_a_stopped_run_resumes_under_any_names(tmp_path, monkeypatch):
     data = dict.fromkeys(["run", "../up", "Wine", "wine", "木 50%"], (X, Y))
     expected, folder = run(data, {"mine": Fragile()}), tmp_path / "deep" / "results"
@@ -390,7 +394,7 @@ def test_a_table_refuses_by_name(options, message):
 
 ODD_NAMES = [
     "50% & <b>#1</b>", r"a_b^c~{d", "$x$ \\input{x} \\", "[1]", "*", "two\n\nlines",
-    "λ=0.5 Δ é ñ Å ş", "木🌲", 'say "x" | `y`', "mean", "\x01\x7f", "",
+    "λ=0.5 Δ é ñ Å şğİ\u0131őā", "木🌲", 'say "x" | `y`', "mean", "\x01\x7f", "",
 ]  # fmt: skip
 
 
@@ -425,3 +429,43 @@ def test_the_plots_take_an_experiments_results(close_figures):
         and ax.texts[0].get_text() == "+7.0 ± 0.0"
     )
     assert len(mdep.plot_critical_difference(results).texts) == 2
+
+
+def keeper(shared=1, default=1, closed=1, private=1):
+    class Keeper(mdep.Method):
+        count = shared
+
+        def __init__(self, size):
+            self._size = size
+
+        def search(self, problem, more=default):
+            return [np.arange(8) < self.count + more + closed + self._size]
+
+    return {"mine": Keeper(private)}
+
+
+def test_an_edit_outside_the_code_is_noticed_too(tmp_path):
+    run(methods=keeper(), out=tmp_path)
+    for edit in ["default", "private"]:
+        with pytest.raises(ValueError, match="other methods: mine"):
+            run(methods=keeper(**{edit: 2}), out=tmp_path)
+    for edit, name in {"shared": "count", "closed": "closed"}.items():
+        with pytest.warns(
+            UserWarning, match=f"{name}, which 'mine' reads, was 1.*now 2"
+        ):
+            run(methods=keeper(**{edit: 2}), out=tmp_path)
+
+
+def test_a_method_carries_nothing_from_split_to_split():
+    class Remembering(mdep.Method):
+        n_searches = 0
+
+        def search(self, problem):
+            self.n_searches += 1
+            return np.tri(8, dtype=bool)
+
+        def pick(self, front):
+            assert self.n_searches == 1
+            return 0
+
+    assert run(methods={"mine": Remembering()})["size"].tolist() == [1, 1]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import expit
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_digits, load_iris
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mdep
@@ -69,3 +69,9 @@ def test_the_pool_has_a_network_for_each_code():
 def test_bad_settings_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_ten_classes_are_learnt():
+    X, y = load_digits(return_X_y=True)
+    network = mdep.ICBPClassifier("01" * 8, random_state=0).fit(X[::2], y[::2])
+    assert network.score(X[1::2], y[1::2]) > 0.85

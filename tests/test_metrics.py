@@ -329,6 +329,7 @@ def test_rmse_and_r2_work_out_of_bag():
     "scoring",
     [
         "f1",
+        "accuracy",
         "average_precision",
         make_scorer(metrics.cohen_kappa_score),
         metrics.log_loss,

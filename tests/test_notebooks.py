@@ -78,7 +78,7 @@ def test_no_notebook_stores_a_warning_or_a_local_path():
                 ), name
 
 
-@pytest.mark.usefixtures("data_folder")
+@pytest.mark.usefixtures("data_folder", "close_figures")
 def test_the_guides_cell_that_needs_the_papers_data(tmp_path, monkeypatch):
     text = (FOLDER / "guide" / "10_experiments.ipynb").read_text(encoding="utf-8")
     cells = ["".join(cell["source"]) for cell in json.loads(text)["cells"]]

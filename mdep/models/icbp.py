@@ -39,7 +39,7 @@ def forward(weights: Weights, signs: Array, X: Array) -> tuple[Array, Array]:
     hidden = expit(weights.hidden_biases + X @ weights.hidden + extra[:, None] * signs)
     return hidden, weights.output_biases + hidden @ weights.output
 
-# %% ../../nbs/book/14_icbp.ipynb #13ee1537
+# %% ../../nbs/book/14_icbp.ipynb #3858c419
 def gradient(weights: Weights, signs: Array, X: Array, targets: Array) -> Weights:
     """Return the slope of the mean loss with respect to every weight."""
     hidden, sums = forward(weights, signs, X)
@@ -64,7 +64,9 @@ def first_weights(
         generator.normal(size=(n_features, n_units)) / np.sqrt(n_features),
         generator.normal(size=n_units),
         generator.normal(size=(n_units, n_classes)) / np.sqrt(n_units),
-        np.zeros(n_classes),
+        np.full(
+            n_classes, -np.log(max(n_classes - 1, 1))
+        ),  # each output at 1 / n_classes
     )
 
 # %% ../../nbs/book/14_icbp.ipynb #14ad85a5

@@ -59,11 +59,11 @@ ON_TREES: dict[str, Contender] = {
     "EA long": Search(EA(n_evaluations=1_000_000)),
 }
 
-# %% ../../nbs/internals/paper/02_protocol.ipynb #810ba5e7
+# %% ../../nbs/internals/paper/02_protocol.ipynb #c8639115
 def final_sets(trial: Trial) -> dict[str, Any]:
     """Note the test error and size of every subset that the searches end with."""
     sets = {
-        name: np.unique(trial.search(method), axis=0)
+        name: np.unique(trial.search(method).candidates, axis=0)
         for name, method in LEADERS.items()
     }
     return {

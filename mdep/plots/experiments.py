@@ -93,7 +93,7 @@ def draw_tasks(ax: Axes, tests: Mapping[str, list[Estimate]], tasks: list[str]) 
     ax.set_ylim(len(labels) - 0.5, -0.5)
     add_legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
 
-# %% ../../nbs/internals/plots/02_experiments.ipynb #4720f6d7
+# %% ../../nbs/internals/plots/02_experiments.ipynb #1d822488
 def plot_ablation(
     results: pd.DataFrame,
     pairs: Mapping[str, tuple[str, str]] | None = None,
@@ -105,7 +105,8 @@ def plot_ablation(
 ) -> Axes:
     """Draw, for each task, how much one method's error differs from another's.
 
-    A last row shows the mean over tasks, with an interval across them.
+    A last row shows the mean over tasks, with an interval across them. So the tasks'
+    errors should share a unit.
 
     Parameters
     ----------

@@ -21,9 +21,10 @@ from scipy import sparse
 from ..support.checks import Array
 
 # %% auto #0
-__all__ = ['digest', 'is_own', 'code_of', 'changed_parameters', 'describe', 'content_of', 'fingerprint']
+__all__ = ['digest', 'is_own', 'own_functions', 'code_of', 'parameters_of', 'describe', 'surroundings', 'content_of',
+           'fingerprint']
 
-# %% ../../nbs/internals/study/07_descriptions.ipynb #6788b683
+# %% ../../nbs/internals/study/07_descriptions.ipynb #3f921706
 def digest(*parts: bytes) -> str:
     """Return a short hash."""
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
@@ -35,32 +36,53 @@ def is_own(thing: Any) -> bool:
     return package not in ("mdep", "sklearn", "numpy", "scipy", "builtins", "abc")
 
 
-def code_of(owner: Any) -> str:
-    """Return a digest of a function's code, or of that of a class's own methods."""
-    functions = [owner]
+def own_functions(owner: Any) -> list[Any]:
+    """Return a function, or a class's methods, as far as they are the user's."""
+    found = [owner]
     if inspect.isclass(owner):
-        members = [vars(kind).values() for kind in owner.__mro__ if is_own(kind)]
-        functions = [
-            inspect.unwrap(each)
-            for found in members
-            for each in found
-            if callable(each)
+        found = [
+            each
+            for kind in owner.__mro__
+            if is_own(kind)
+            for each in vars(kind).values()
         ]
-    codes = [
-        each.__code__ for each in functions if inspect.isfunction(each) and is_own(each)
-    ]
-    return f" [code {digest(describe(codes).encode())[:8]}]" if codes else ""
+    found = [inspect.unwrap(each) for each in found if callable(each)]
+    return [each for each in found if inspect.isfunction(each) and is_own(each)]
 
 
-def changed_parameters(estimator: Any) -> str:
-    """Describe the parameters that differ from their defaults."""
+def code_of(owner: Any) -> str:
+    """Return a digest of the code and the defaults of those."""
+    parts = []
+    for function in own_functions(owner):
+        code = function.__code__
+        constants = [each for each in code.co_consts if each is not function.__doc__]
+        parts.append(
+            [
+                code.co_code,
+                code.co_names,
+                constants,
+                function.__defaults__,
+                function.__kwdefaults__,
+            ]
+        )
+    return f" [code {digest(describe(parts).encode())[:8]}]" if parts else ""
+
+
+def parameters_of(estimator: Any) -> str:
+    """Describe the user's attributes, or the parameters that are not defaults."""
     defaults = inspect.signature(type(estimator).__init__).parameters
-    found = []
-    for name in sorted(defaults.keys() & vars(estimator).keys()):
-        value = describe(vars(estimator)[name])
-        if is_own(type(estimator)) or value != describe(defaults[name].default):
-            found.append(f"{name}={value}")
-    return ", ".join(found)
+    found = {
+        name: getattr(estimator, name) for name in defaults if hasattr(estimator, name)
+    }
+    if is_own(type(estimator)):
+        found |= vars(estimator)
+    else:
+        found = {
+            name: value
+            for name, value in found.items()
+            if describe(value) != describe(defaults[name].default)
+        }
+    return ", ".join(f"{name}={describe(found[name])}" for name in sorted(found))
 
 
 def describe(thing: Any) -> str:
@@ -68,9 +90,7 @@ def describe(thing: Any) -> str:
     if inspect.isclass(thing) or inspect.isroutine(thing):
         return thing.__name__ + code_of(thing)
     if hasattr(thing, "get_params"):
-        return (
-            f"{type(thing).__name__}({changed_parameters(thing)}){code_of(type(thing))}"
-        )
+        return f"{type(thing).__name__}({parameters_of(thing)}){code_of(type(thing))}"
     if isinstance(thing, CodeType):
         return thing.co_code.hex() + describe([thing.co_consts, thing.co_names])
     if isinstance(thing, partial):
@@ -84,6 +104,25 @@ def describe(thing: Any) -> str:
         return f"array {joblib.hash(np.asarray(thing))[:8]}"
     plain = thing.item() if isinstance(thing, np.generic) else thing
     return re.sub(r" at 0x\w+", "", repr(plain)) + code_of(type(thing))
+
+# %% ../../nbs/internals/study/07_descriptions.ipynb #fd9d60c1
+def surroundings(method: Any) -> dict[str, str]:
+    """Describe the plain values that a user's method can read, by name."""
+    kind = type(method)
+    found = {
+        name: value
+        for each in kind.__mro__[::-1]
+        if is_own(each)
+        for name, value in vars(each).items()
+    }
+    for function in own_functions(kind):
+        seen = inspect.getclosurevars(function)
+        found |= {**seen.globals, **seen.nonlocals}
+    return {
+        name: describe(value)
+        for name, value in found.items()
+        if isinstance(value, int | float | str | tuple) and not name.startswith("__")
+    }
 
 # %% ../../nbs/internals/study/07_descriptions.ipynb #3321ae67
 def content_of(values: Any) -> bytes:

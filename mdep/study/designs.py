@@ -20,7 +20,7 @@ from .trials import Contender, DataSet, Rules, Trial
 # %% auto #0
 __all__ = ['REVISION', 'Arm', 'Design', 'noting', 'run_unit']
 
-# %% ../../nbs/internals/study/09_designs.ipynb #ae505460
+# %% ../../nbs/internals/study/09_designs.ipynb #73013a8f
 REVISION = 2
 
 
@@ -47,6 +47,15 @@ class Design(NamedTuple):
     most_error: int | None = None  # where known, so that a damaged file shows
     most_members: int | None = None
 
+    def surroundings(self) -> dict[str, str]:
+        """Return the values that the methods read from around them."""
+        return {
+            f"{key}, which {name!r} reads,": value
+            for arm in self.arms.values()
+            for name, contender in arm.contenders.items()
+            for key, value in contender.surroundings().items()
+        }
+
     def settings(self) -> dict[str, Any]:
         """Return what a folder records."""
         methods = {
@@ -68,7 +77,7 @@ class Design(NamedTuple):
             "methods": methods,
         }
 
-# %% ../../nbs/internals/study/09_designs.ipynb #da4f204f
+# %% ../../nbs/internals/study/09_designs.ipynb #c5c97ba9
 @contextmanager
 def noting(place: str) -> Iterator[None]:
     """Add a note to any error."""
@@ -90,7 +99,12 @@ def run_unit(
             continue
         pool = bagged_trees(not data.is_regression) if arm.pool is None else arm.pool
         with threadpool_limits(1):
-            with noting(f"This was the pool, {place}."), warnings.catch_warnings():
+            with (
+                noting(
+                    f"This was while training the pool or reading its thirds, {place}."
+                ),
+                warnings.catch_warnings(),
+            ):
                 for category in arm.quiet:
                     warnings.simplefilter("ignore", category)
                 trial = Trial(data, split, pool, pool_name, design.rules)

@@ -12,9 +12,9 @@ from typing import Any
 from pandas.io.formats.style import Styler
 
 # %% auto #0
-__all__ = ['COMMANDS', 'ACCENTS', 'latex_character', 'as_latex', 'Key', 'Table']
+__all__ = ['COMMANDS', 'MARKS', 'ACCENTS', 'latex_character', 'as_latex', 'Key', 'Table']
 
-# %% ../../nbs/internals/study/12_styling.ipynb #6572b94c
+# %% ../../nbs/internals/study/12_styling.ipynb #111061d7
 COMMANDS = {
     **{each: f"\\{each}" for each in "&%$#_{}"},
     **{each: f"{{{each}}}" for each in "[]*"},  # after \\, these would be its options
@@ -22,11 +22,11 @@ COMMANDS = {
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\`{}",
     '"': r"\texttt{\char34}", "±": r"$\pm$", "●": r"$\bullet$", "○": r"$\circ$",
     "–": "--", "—": "---", "−": "$-$", "×": r"$\times$", "≤": r"$\le$", "≥": r"$\ge$",
+    "\u0131": r"\i{}", "Ø": r"\O{}", "Ł": r"\L{}", "Æ": r"\AE{}", "œ": r"\oe{}",
     "²": "$^2$", "³": "$^3$", "ß": r"\ss{}", "ø": r"\o{}", "ł": r"\l{}", "æ": r"\ae{}",
 }  # fmt: skip
-ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True)
-)
+MARKS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+ACCENTS = dict(zip(MARKS, "`'^~=u.\"rHvc", strict=True))
 
 
 def latex_character(character: str) -> str:
@@ -47,7 +47,7 @@ def as_latex(value: Any) -> str:
     text = unicodedata.normalize("NFC", " ".join(str(value).split()))
     return "".join(map(latex_character, text))
 
-# %% ../../nbs/internals/study/12_styling.ipynb #acc686c5
+# %% ../../nbs/internals/study/12_styling.ipynb #854aa2e8
 class Key(str):
     """A caption of ours, which explains the marks on a page."""
 
@@ -59,7 +59,11 @@ class Table(Styler):
         return self.data.map(str).to_string()
 
     def to_latex(self, buf: Any = None, **options: Any) -> Any:
-        """Return or write a tabular that needs no package. The options are pandas's."""
+        """Return or write a tabular that needs no package.
+
+        The options are pandas's, so a caption is LaTeX. Styles and hidden parts carry
+        over, but not formatters: to rename a method, do so in the results.
+        """
         other = copy.deepcopy(self)
         other.format(as_latex).format_index(as_latex).format_index(as_latex, axis=1)
         other.caption = None if isinstance(self.caption, Key) else self.caption
