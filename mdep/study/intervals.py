@@ -26,12 +26,12 @@ def row_influences(shares: Array, votes: Votes, metric: Metric) -> Array:
     mean = np.average(losses, weights=weights)
     return mean + (losses - mean) * weights / weights.mean()
 
-# %% ../../nbs/internals/study/03_intervals.ipynb #e57ece0e
+# %% ../../nbs/internals/study/03_intervals.ipynb #16fa4933
 class Tested(NamedTuple):
-    """One model's vote on the test rows, its loss, and how that varies."""
+    """One model's vote on the test rows, its score, and how its loss varies."""
 
     shares: Array
-    loss: float
+    score: float
     samples: Array  # per row if the loss is a mean over rows, and otherwise per draw
 
 
@@ -43,9 +43,14 @@ def is_mean(metric: Metric) -> bool:
 def put_to_test(shares: Array, votes: Votes, metric: Metric, name: str) -> Tested:
     """Score one model. Every row must have some weight."""
     metric.check_value(loss := metric.loss(shares, votes), name)
-    if is_mean(metric):
-        return Tested(shares, loss, row_influences(shares, votes, metric))
-    return Tested(shares, loss, drawn_losses(shares, votes, metric, 200))
+    if metric.row_losses is None or not is_mean(metric):
+        return Tested(
+            shares, metric.best_score - loss, drawn_losses(shares, votes, metric, 200)
+        )
+    # A mean of the rows' scores is scikit-learn's accuracy to the last digit.
+    scores = metric.best_score - metric.row_losses(shares, votes)
+    score = float(np.average(scores, weights=votes.row_weights))
+    return Tested(shares, score, row_influences(shares, votes, metric))
 
 
 def gain_over(first: Tested, second: Tested, metric: Metric) -> Estimate:
@@ -54,7 +59,7 @@ def gain_over(first: Tested, second: Tested, metric: Metric) -> Estimate:
         return paired_test(second.samples - first.samples)
     gaps = paired_gaps(first.samples, second.samples)
     degrees = min(len(gaps), len(first.shares)) - 1
-    return with_interval(second.loss - first.loss, gaps, 1.0, degrees)
+    return with_interval(first.score - second.score, gaps, 1.0, degrees)
 
 # %% ../../nbs/internals/study/03_intervals.ipynb #fd58de40
 def verdict(pruned: Tested, other: Tested, votes: Votes, metric: Metric) -> str:

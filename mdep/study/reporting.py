@@ -132,7 +132,7 @@ def read_rivals(rivals: Any, full: Adapter | Library) -> dict[Any, Any]:
         check_classes(full, each, f"rivals[{name!r}]")
     return plain
 
-# %% ../../nbs/internals/study/04_reporting.ipynb #640973c2
+# %% ../../nbs/internals/study/04_reporting.ipynb #6b3f206d
 def read_test_rows(model: Any, full: Adapter | Library, X: Any, y: Any) -> Votes:
     """Encode y, and warn if the model shows that it trained on X."""
     if isinstance(full, Library):
@@ -158,8 +158,8 @@ def report(
     """Compare a model with its pruned or compressed form, on rows new to both.
 
     `scoring` and `sample_weight` are as for `select`, so a plain function gets
-    probabilities if it can read them. `rivals` names other fitted
-    models to compare, such as one that was retrained to be small.
+    probabilities if it can read them. `rivals` names other fitted models to compare,
+    such as one that was retrained to be small.
 
     Returns a DataFrame with the rows "full", "pruned" and "unchosen", and then the
     rivals. "unchosen" is the first members of `model`, of about the size of `pruned`.
@@ -200,12 +200,10 @@ def report(
     rows = {}
     for name, each in models.items():
         pair = tests["pruned"], tests[name]
-        gain, said = (
-            gain_over(*pair, metric),
-            verdict(*pair, counted_rows(votes), metric),
-        )
+        gain = gain_over(*pair, metric)
+        said = verdict(*pair, counted_rows(votes), metric)
         rows[name] = {
-            "score": metric.best_score - tests[name].loss,
+            "score": tests[name].score,
             "difference": gain.difference,
             "ci_low": gain.ci_low,
             "ci_high": gain.ci_high,
