@@ -339,6 +339,7 @@ def test_the_cells_marks_and_tallies():
         styled.to_html().count("font-weight: bold") == 1
         and "_row1_col2" in styled.to_html()
     )
+    assert styled.to_html().count("<strong>") == 2
     assert str(mdep.table(results, "size").data.iloc[0, 0]) == "3.5 ± 0.5"
 
 

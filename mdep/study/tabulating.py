@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from pandas.io.formats.style import Styler
 
 # %% auto #0
-__all__ = ['key_to_marks', 'table']
+__all__ = ['key_to_marks', 'as_html', 'table']
 
-# %% ../../nbs/internals/study/13_tabulating.ipynb #123e2a72
+# %% ../../nbs/internals/study/13_tabulating.ipynb #728697ff
 def key_to_marks(metric: str, first: object, test: str) -> str:
     """Explain a table, as HTML."""
     return escape(
@@ -29,6 +29,12 @@ def key_to_marks(metric: str, first: object, test: str) -> str:
         f"● is where {first} is lower than that column by {TESTS[test]}, and ○ where "
         "it is higher. Win/tie/loss is its record too."
     )
+
+
+def as_html(cell: object) -> str:
+    """Write a cell. The best is marked up too, since some pages drop a style sheet."""
+    is_best = isinstance(cell, Cell) and cell.is_best
+    return f"<strong>{escape(str(cell))}</strong>" if is_best else escape(str(cell))
 
 
 def table(
@@ -77,7 +83,7 @@ def table(
         [*rows, *feet.values()], labels, list(map(str, cells.columns)), object
     )
     styler = Table(data, uuid=digest(ascii(data.to_dict()).encode()), cell_ids=False)
-    styler.format(lambda cell: escape(str(cell)))
+    styler.format(as_html)
     styler.format_index(escape).format_index(escape, axis=1)
     styler.map(
         lambda cell: (
