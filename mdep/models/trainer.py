@@ -32,7 +32,7 @@ from ..votes.labels import show_labels
 from ..votes.splits import Split, cv_splits, read_groups, split_groups, split_rows
 
 # %% auto #0
-__all__ = ['bagged_trees', 'is_frozen', 'route_weights', 'route_groups', 'Rows', 'train', 'Trainer']
+__all__ = ['bagged_trees', 'is_frozen', 'route_weights', 'route_groups', 'Rows', 'unset_seeds', 'train', 'Trainer']
 
 # %% ../../nbs/internals/models/08_trainer.ipynb #2acbe14f
 def bagged_trees(for_classes: bool = True) -> Any:
@@ -42,7 +42,7 @@ def bagged_trees(for_classes: bool = True) -> Any:
         return BaggingClassifier(tree, n_estimators=100)
     return BaggingRegressor(DecisionTreeRegressor(min_samples_leaf=2), n_estimators=100)
 
-# %% ../../nbs/internals/models/08_trainer.ipynb #04ef228d
+# %% ../../nbs/internals/models/08_trainer.ipynb #4f42b379
 def is_frozen(model: Any) -> bool:
     """Say whether nothing in a pool may be trained."""
     if isinstance(model, list | tuple):
@@ -95,6 +95,15 @@ class Rows(NamedTuple):
         return Rows(take_rows(self.X, rows), self.y[rows], weights, groups)
 
 
+def unset_seeds(model: Any) -> list[str]:
+    """Return the names of the random states that a model leaves at None, sorted."""
+    return sorted(
+        name
+        for name, value in model.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    )
+
+
 def train(model: Any, rows: Rows, generator: np.random.Generator) -> Any:
     """Return a fitted clone of a model, or of each in a list."""
     if isinstance(model, list | tuple):
@@ -102,9 +111,8 @@ def train(model: Any, rows: Rows, generator: np.random.Generator) -> Any:
     if is_frozen(model):
         return unfreeze(model)
     model = clone(model)
-    for name, value in sorted(model.get_params().items()):
-        if name.rpartition("__")[2] == "random_state" and value is None:
-            model.set_params(**{name: int(generator.integers(2**31))})
+    for name in unset_seeds(model):
+        model.set_params(**{name: int(generator.integers(2**31))})
     options = route_weights(model, rows.weights) | route_groups(model, rows.groups)
     return model.fit(rows.X, rows.y, **options)
 

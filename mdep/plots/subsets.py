@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..evolve.sorting import pareto_front
 from ..methods.problem import make_problem
 from ..objectives.extensions import subset_margins
 from ..objectives.metrics import Scoring
@@ -37,7 +36,7 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['STYLES', 'draw_margins', 'draw_fronts', 'as_mask', 'as_weights', 'check_named', 'plot_margins', 'plot_fronts']
 
-# %% ../../nbs/internals/plots/01_subsets.ipynb #b51d341f
+# %% ../../nbs/internals/plots/01_subsets.ipynb #a3bbf10e
 STYLES = [
     (BLUE, "*", ""),
     (ORANGE, "o", "///"),
@@ -75,20 +74,11 @@ def draw_margins(margins: Mapping[str, tuple[Array, Array]], ax: Axes | None) ->
     return ax
 
 
-def draw_fronts(
-    sets: Mapping[str, Array], ax: Axes | None, only_best: bool = False
-) -> Axes:
-    """Draw each name's (error, size) points, or only its non-dominated ones."""
+def draw_fronts(sets: Mapping[str, Array], ax: Axes | None) -> Axes:
+    """Draw each name's (error, size) points."""
     ax = axes_or_new(ax)
     for name, (colour, marker, _) in zip(sets, itertools.cycle(STYLES)):
-        points = sets[name][pareto_front(sets[name])] if only_best else sets[name]
-        (line,) = ax.plot(
-            *points.T[::-1],
-            marker=marker,
-            color=colour,
-            fillstyle="none",
-            linestyle=":" if only_best else "",
-        )
+        (line,) = ax.plot(*sets[name].T[::-1], marker, color=colour, fillstyle="none")
         name_series(line, name)
     ax.set(xlabel="members", ylabel="error")
     ax.locator_params(axis="x", integer=True)

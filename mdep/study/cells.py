@@ -19,7 +19,7 @@ from ..votes.weights import significant
 # %% auto #0
 __all__ = ['TESTS', 'by_split', 'mark', 'Cell', 'digits_for', 'make_cells', 'win_tie_loss', 'tallies']
 
-# %% ../../nbs/internals/study/11_cells.ipynb #3759e980
+# %% ../../nbs/internals/study/11_cells.ipynb #5803f02c
 def by_split(
     results: Any, metric: str, methods: Sequence[str] | None = None
 ) -> pd.DataFrame:
@@ -41,9 +41,8 @@ def by_split(
     if "run" in results:
         keys = ["task", "split", "method", "run"]
         results = results.drop_duplicates([*keys, metric])
-        for task, _, method, _ in results.loc[results.duplicated(keys), keys].values[
-            :1
-        ]:
+        if len(repeated := results.loc[results.duplicated(keys), keys]):
+            task, _, method, _ = repeated.iloc[0]
             raise ValueError(
                 f"results has two different runs of {method!r} on one split of "
                 f"{task!r}. If they come from two experiments, rename one."

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from pandas.io.formats.style import Styler
 
 # %% auto #0
-__all__ = ['key_to_marks', 'as_html', 'table']
+__all__ = ['key_to_marks', 'is_best', 'as_html', 'table']
 
-# %% ../../nbs/internals/study/13_tabulating.ipynb #728697ff
+# %% ../../nbs/internals/study/13_tabulating.ipynb #3cb60a34
 def key_to_marks(metric: str, first: object, test: str) -> str:
     """Explain a table, as HTML."""
     return escape(
@@ -31,10 +31,15 @@ def key_to_marks(metric: str, first: object, test: str) -> str:
     )
 
 
+def is_best(cell: object) -> bool:
+    """Say whether an entry of the table is a row's least."""
+    return isinstance(cell, Cell) and cell.is_best
+
+
 def as_html(cell: object) -> str:
     """Write a cell. The best is marked up too, since some pages drop a style sheet."""
-    is_best = isinstance(cell, Cell) and cell.is_best
-    return f"<strong>{escape(str(cell))}</strong>" if is_best else escape(str(cell))
+    text = escape(str(cell))
+    return f"<strong>{text}</strong>" if is_best(cell) else text
 
 
 def table(
@@ -73,9 +78,9 @@ def table(
     check_choice("test", test, TESTS)
     digits = None if digits is None else check_integer("digits", digits, 0)
     cells = make_cells(by_split(results, metric, methods), metric, digits, test)
-    feet = tallies(
-        cells := cells if methods is None else cells[cells.iloc[:, 0].notna()], metric
-    )
+    if methods is not None:
+        cells = cells[cells.iloc[:, 0].notna()]
+    feet = tallies(cells, metric)
     labels = [str(task) for task in cells.index]
     labels += [f"({name})" if name in labels else name for name in feet]
     rows = [["–" if cell is None else cell for cell in row] for row in cells.to_numpy()]
@@ -85,11 +90,7 @@ def table(
     styler = Table(data, uuid=digest(ascii(data.to_dict()).encode()), cell_ids=False)
     styler.format(as_html)
     styler.format_index(escape).format_index(escape, axis=1)
-    styler.map(
-        lambda cell: (
-            "font-weight: bold" if isinstance(cell, Cell) and cell.is_best else None
-        )
-    )
+    styler.map(lambda cell: "font-weight: bold" if is_best(cell) else None)
     styler.set_table_attributes(  # so that neither MathJax nor Quarto rewrites it
         'class="dataframe tex2jax_ignore mathjax_ignore" '
         'data-quarto-disable-processing="true"'
