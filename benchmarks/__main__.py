@@ -39,6 +39,7 @@ BENCHMARKS: dict[str, Callable[[], Any]] = {
     "memory": scale.memory,
     "growth": scale.growth,
     "large_pools": scale.large_pools,
+    "first_ever": waiting.first_ever,
     "start_up": waiting.start_up,
     "interruption": waiting.interruption,
     "quality": quality.quality,

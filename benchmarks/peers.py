@@ -5,11 +5,11 @@ The peers get the same first population rule, operators, repair and budget as md
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import moocore
 import numpy as np
-import pymoors
+from numpy.typing import NDArray
 from pymoo.algorithms.moo.moead import MOEAD
 from pymoo.algorithms.moo.nsga2 import NSGA2
 from pymoo.algorithms.moo.nsga3 import NSGA3
@@ -20,8 +20,7 @@ from pymoo.operators.mutation.bitflip import BitflipMutation
 from pymoo.optimize import minimize
 from pymoo.util.ref_dirs import get_reference_directions
 
-from mdep.support.checks import Array
-
+Array: TypeAlias = NDArray[Any]  # not mdep's, whose import pymoo's time must not hold
 POPULATION, GENERATIONS, CROSSOVER = 100, 500, 0.7
 WORST_RATIO = 1e5
 
@@ -108,7 +107,7 @@ def run_pymoo(
     seed: int,
     optimizer: str = "nsga3",
     n_generations: int = GENERATIONS,
-    drop_repeats: bool = True,
+    drop_repeats: bool = False,
 ) -> Array:
     """Return the masks of pymoo's last population."""
     objective = MatrixObjective(predictions, y)
@@ -140,6 +139,8 @@ def run_pymoors(predictions: Array, y: Array, seed: int) -> Array:
 
     It starts from random subsets alone and has no repair, which only saves it time.
     """
+    import pymoors
+
     objective = MatrixObjective(predictions, y)
 
     def fitness(genes: Array) -> Array:

@@ -28,8 +28,7 @@ from mdep.support.checks import Array
 
 STEPS = {
     "score": [
-        "sum_hard_votes",
-        "finish_hard_votes",
+        "score_hard_votes",
         "sum_panel",
         "finish_leads",
         "list_members",
@@ -102,7 +101,7 @@ def optimizers() -> dict[str, Any]:
     """Race the other optimizers on spambase."""
     pool = real_pool("spambase")
     return {
-        "pymoo's NSGA-III, keeping duplicates": race(pool, 5, drop_repeats=False),
+        "pymoo's NSGA-III, dropping duplicates": race(pool, 5, drop_repeats=True),
         "pymoo's NSGA-II": race(pool, 10, "nsga2"),
         "pymoors' NSGA-II": race(pool, 10, "pymoors"),
         "pymoo's MOEA/D": race(pool, 3, "moead"),

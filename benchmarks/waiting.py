@@ -9,8 +9,22 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from benchmarks.common import real_pool, timed
+
+WHOLE_PROCESS = """
+import sys, numpy
+pool = numpy.load(sys.argv[1]).values()
+{call}
+"""
+SIDES = {
+    "mdep": "import mdep; mdep.select(*pool, random_state={seed}, progress=False)",
+    "peer": "from benchmarks.peers import run_pymoo; run_pymoo(*pool, {seed})",
+}
 FIRST_CALL = """
 import json, time
 start = time.perf_counter()
@@ -24,10 +38,13 @@ forest = sklearn.ensemble.RandomForestClassifier(random_state=0).fit(X[::2], y[:
 votes = mdep.member_predictions(forest, X[1::2]).argmax(axis=2)
 ready = time.perf_counter()
 {call}
+first = time.perf_counter()
+{call}
 print(json.dumps({{
     "libraries": libraries - start,
     "mdep": imported - libraries,
-    "call": time.perf_counter() - ready,
+    "call": first - ready,
+    "next call": time.perf_counter() - first,
 }}))
 """
 LONG_SEARCH = """
@@ -43,19 +60,52 @@ except KeyboardInterrupt:
 """
 
 
+def run_python(cache: str, *arguments: str) -> bytes:
+    """Run a new Python on one thread, with its compiled code in the folder `cache`."""
+    threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment = {**os.environ, **threads, "NUMBA_CACHE_DIR": cache}
+    return subprocess.check_output([sys.executable, *arguments], env=environment)
+
+
+def first_ever() -> dict[str, Any]:
+    """Alternate between whole processes of ours, with an empty cache, and of pymoo."""
+    n_runs = 7
+    seconds: dict[str, list[float]] = {"mdep": [], "peer": [], "cached": []}
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "pool.npz"), *real_pool("spambase"))
+        for seed in range(n_runs):
+            for side, taken in seconds.items():
+                call = SIDES.get(side, SIDES["mdep"]).format(seed=seed)
+                arguments = "-c", WHOLE_PROCESS.format(call=call), str(path)
+                taken.append(timed(run_python, f"{folder}/{seed}", *arguments)[0])
+    medians = {f"{side}_seconds": np.median(taken) for side, taken in seconds.items()}
+    return {"runs": n_runs, **medians}
+
+
 def start_up() -> dict[str, Any]:
-    """Time a first call in a process with an empty cache, and then in another."""
-    results = {}
-    for name, call in [("select", "votes"), ("prune", "forest, X[1::2]")]:
-        script = FIRST_CALL.format(call=f"mdep.{name}({call}, y[1::2])")
+    """Time calls in a process with an empty cache, and then in another, five times."""
+    calls = {
+        "select": "votes, y[1::2]",
+        "prune": "forest, X[1::2], y[1::2]",
+        "compress": "forest, X[::2], y[::2]",
+    }
+    runs: dict[str, list[dict[str, float]]] = {}
+    for name, arguments in [*calls.items()] * 5:
+        script = FIRST_CALL.format(call=f"mdep.{name}({arguments}, progress=False)")
         with tempfile.TemporaryDirectory() as cache:
-            environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
             for state in ["empty cache", "cached"]:
-                output = subprocess.check_output(
-                    [sys.executable, "-c", script], env=environment
-                )
-                results[f"{name}, {state}"] = json.loads(output)
-    return results
+                output = json.loads(run_python(cache, "-c", script))
+                runs.setdefault(f"{name}, {state}", []).append(output)
+    with tempfile.TemporaryDirectory() as cache:
+        seconds = timed(run_python, cache, "-m", "mdep", "compile")[0]
+        n_bytes = sum(path.stat().st_size for path in Path(cache).rglob("mdep.*"))
+    return {
+        "mdep compile": {"seconds": seconds, "bytes": n_bytes},
+        **{
+            name: {part: np.median([run[part] for run in found]) for part in found[0]}
+            for name, found in runs.items()
+        },
+    }
 
 
 def interruption() -> dict[str, Any]:

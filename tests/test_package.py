@@ -15,7 +15,8 @@ import pytest
 import mdep
 from mdep.commands import demo
 from mdep.commands.main import main
-from mdep.support import display, jit
+from mdep.support import display
+from mdep.support.cache import COMPILED_LAYERS
 from mdep.support.examples import simulated_pool
 from mdep.trees import refitting
 from tests.tree_models import case
@@ -65,7 +66,7 @@ def test_a_layer_imports_only_from_those_before_it():
         is_compiled = any(
             parts[1:3] == ["support", "jit"] for parts in imports_of(path)
         )
-        assert layer in jit.COMPILED_LAYERS or not is_compiled, path
+        assert layer in COMPILED_LAYERS or not is_compiled, path
         assert layer != "objectives" or not is_compiled, path
     assert n_links > 100
 
@@ -102,13 +103,10 @@ def test_the_import_is_light_and_needs_no_writable_folder(tmp_path):
 import sys, numba.core.event, numpy
 with numba.core.event.install_recorder("numba:compile") as compiles:
     import mdep
-folder = mdep.support.jit.cache_folder()
-print(len(compiles.buffer), "matplotlib" in sys.modules, folder)
+print(len(compiles.buffer), "matplotlib" in sys.modules)
 print(mdep.support.bits.subset_totals(numpy.array([[5]], "u8"), numpy.ones(3)))
 """
-    assert (
-        python(script, tmp_path, NUMBA_CACHE_DIR=str(blocked)) == "0 False None\n[2.]\n"
-    )
+    assert python(script, tmp_path, NUMBA_CACHE_DIR=str(blocked)) == "0 False\n[2.]\n"
 
 
 def test_kernels_that_are_built_from_a_template_are_cached(tmp_path):
@@ -152,8 +150,8 @@ print(subset_sizes(numpy.array([[7]], "u8")), len(subset_sizes.stats.cache_hits)
     cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
     assert python(full_disk + script, tmp_path, **cache) == "[3] 0\n"
     assert python(script, tmp_path, **cache) == "[3] 0\n"
-    for pattern, length in [("*.nbi", 0), ("*.nbc", 100)]:
-        (path,) = tmp_path.rglob(pattern)
+    for length in [0, 100]:
+        (path,) = (tmp_path / "cache").glob("*/*/*")  # and no draft was left behind
         os.truncate(path, length)
         assert python(script, tmp_path, **cache) == "[3] 0\n"
     assert python(script, tmp_path, **cache) == "[3] 1\n"  # and it has healed

@@ -12,7 +12,7 @@ import numpy as np
 from .scorer import ratio_from_sums
 from ..support.bits import list_members, size_of, subset_sizes
 from ..support.checks import Array
-from ..support.jit import helper, kernel
+from ..support.jit import helper, kernel, wide_kernel
 from mdep.support.lanes import (
     CACHE_BYTES,
     empty_table,
@@ -23,11 +23,12 @@ from mdep.support.lanes import (
     load,
     store,
 )
+from ..support.linking import empty, zeros
 from ..votes.pool import Votes
 
 # %% auto #0
 __all__ = ['carry_save', 'pack_mistakes', 'lay_out_mistakes', 'count_planes', 'count_mistakes', 'compare_counts',
-           'sum_hard_votes', 'finish_hard_votes']
+           'sum_hard_votes', 'finish_hard_votes', 'score_hard_votes']
 
 # %% ../../nbs/book/08_making_it_fast.ipynb #bb977160
 @helper
@@ -37,11 +38,11 @@ def carry_save(first: Any, second: Any, third: Any) -> tuple[Any, Any]:
     return odd ^ third, (first & second) | (odd & third)
 
 # %% ../../nbs/book/08_making_it_fast.ipynb #b9616576
-@kernel
+@wide_kernel
 def pack_mistakes(codes: Array, truth: Array, table: Array, n_packed: int) -> int:
     """Append the rows that hold a mistake to the table; return its row count."""
     n_members = codes.shape[1]
-    words = np.zeros(n_members, np.uint64)
+    words = zeros(n_members, np.uint64)
     for row in range(len(codes)):
         bit = np.uint64(n_packed & 63)
         label = truth[row]
@@ -132,16 +133,16 @@ def compare_counts(planes: Array, n_planes: int, number: int) -> tuple[Any, Any]
         equal = equal ^ differs
     return above, equal
 
-# %% ../../nbs/book/08_making_it_fast.ipynb #ccf5bc13
+# %% ../../nbs/book/08_making_it_fast.ipynb #fdea2faa
 @kernel
 def sum_hard_votes(table: Array, subsets: Array) -> Array:
     """Return each subset's half-mistakes, and its sums of W and of W squared."""
     members = list_members(subsets, table.shape[1] - 1)
     sizes = subset_sizes(subsets)
-    planes = np.empty(8 * 64, np.uint64)
-    sums = np.zeros((len(sizes), 3), np.float64)
+    planes = empty(8 * 64, np.uint64)
+    sums = zeros((len(sizes), 3), np.float64)
     block = max(CACHE_BYTES // (64 * table.shape[1]), 1)
-    is_worth_fetching = len(table) > 8 * block and sizes.sum() > table.shape[1]
+    is_worth_fetching = len(table) > 8 * block and members.size > 2 * table.shape[1]
     for first_line in range(0, len(table), block):
         if is_worth_fetching:
             fetch(table[first_line : first_line + block], planes)
@@ -170,11 +171,11 @@ def sum_hard_votes(table: Array, subsets: Array) -> Array:
             sums[subset, 2] += lane_sum(squares)
     return sums
 
-# %% ../../nbs/book/08_making_it_fast.ipynb #bbd4c9b3
+# %% ../../nbs/book/08_making_it_fast.ipynb #8d7f996a
 @kernel
 def finish_hard_votes(sums: Array, n_rows: int, subsets: Array) -> Array:
     """Turn those sums into the error and margin ratio."""
-    values = np.empty((len(sums), 2), np.float64)
+    values = empty((len(sums), 2), np.float64)
     for subset in range(len(sums)):
         scale = float(size_of(subsets, subset))
         wrong = sums[subset, 1]
@@ -183,3 +184,9 @@ def finish_hard_votes(sums: Array, n_rows: int, subsets: Array) -> Array:
         values[subset, 0] = sums[subset, 0] / (2 * n_rows) if scale else np.inf
         values[subset, 1] = ratio_from_sums(leads, lead_squares, float(n_rows), scale)
     return values
+
+
+@kernel
+def score_hard_votes(table: Array, n_rows: int, subsets: Array) -> Array:
+    """Return the error and margin ratio of each subset."""
+    return finish_hard_votes(sum_hard_votes(table, subsets), n_rows, subsets)

@@ -9,23 +9,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .bit_planes import pack_mistakes, sum_hard_votes
+from .hard_votes import flip_hard_votes
 from .scorer import Scorer, ratio_from_sums, rounded
 from ..objectives.extensions import TIE
 from mdep.support.bits import (
     flips_of,
     list_members,
+    size_of,
     subset_sizes,
     subset_totals,
     unpack,
 )
 from ..support.checks import Array, check_memory
-from ..support.jit import helper, kernel, summing_helper
+from ..support.jit import helper, kernel, summing_helper, wide_kernel
 from ..support.lanes import CACHE_BYTES, LINE_BYTES, add_line, empty_table
+from ..support.linking import empty
 from ..votes.pool import Votes
 
 # %% auto #0
-__all__ = ['Panel', 'make_panels', 'make_panel', 'meet_rival', 'judge_rows', 'judge_wide_ties', 'sum_panel', 'finish_leads',
-           'Leads']
+__all__ = ['Panel', 'whole_rows', 'make_panel', 'meet_rival', 'judge_rows', 'judge_wide_ties', 'count_rows', 'sum_panel',
+           'finish_leads', 'sum_bit_rows', 'lay_out_leads', 'Leads']
 
 # %% ../../nbs/internals/kernels/03_leads.ipynb #17e1a376
 class Panel(NamedTuple):
@@ -35,24 +39,15 @@ class Panel(NamedTuple):
     starts: Array  # run r owns the lines from starts[r] to starts[r + 1]
     error_weights: Array
     margin_weights: Array
+    n_countable: int  # its number of rows if `count_rows` may judge them, or else 0
 
-# %% ../../nbs/internals/kernels/03_leads.ipynb #49fae7f2
-def make_panels(votes: Votes, rows: slice, error_weights: Array) -> list[Panel]:
-    """Lay out a block of rows: one panel for whole leads, and one for the others."""
-    ballots = votes.ballots(rows)
-    n_members = votes.n_members
-    is_whole = np.full(
-        len(ballots), (votes.member_weights == 1).all() and n_members < 2**15
-    )
-    if votes.kind != "labels":
-        is_whole &= ((ballots == 0) | (ballots == 1)).all(axis=(1, 2))
-    narrow = np.int8 if n_members < 2**7 else np.int16
-    row_numbers = np.arange(rows.start, rows.stop)
-    return [
-        make_panel(votes, ballots[part], row_numbers[part], error_weights, dtype)
-        for part, dtype in [(is_whole, narrow), (~is_whole, np.float32)]
-        if part.any()
-    ]
+# %% ../../nbs/internals/kernels/03_leads.ipynb #e5f1f17d
+def whole_rows(votes: Votes, ballots: Array) -> Array:
+    """Mark the rows of a block whose leads are whole numbers."""
+    can_be = (votes.member_weights == 1).all() and votes.n_members < 2**15
+    if can_be and votes.kind != "labels":
+        return np.asarray(((ballots == 0) | (ballots == 1)).all(axis=(1, 2)))
+    return np.full(len(ballots), can_be)
 
 # %% ../../nbs/internals/kernels/03_leads.ipynb #b6aa1bf9
 def make_panel(
@@ -82,7 +77,12 @@ def make_panel(
         table[lines, :, : len(chosen)] = leads.transpose(1, 2, 0)
     weights = np.zeros((2, (len(starts) - 1) * width))
     weights[:, : len(kept)] = error_weights[rows][kept], votes.row_weights[rows][kept]
-    return Panel(table, starts, weights[0], weights[1])
+    is_countable = (
+        dtype is not np.float32
+        and votes.n_members < 2**12  # so that a block's squares fit in 32 bits
+        and (weights[:, : len(kept)] == 1).all()
+    )
+    return Panel(table, starts, weights[0], weights[1], len(kept) * int(is_countable))
 
 # %% ../../nbs/internals/kernels/03_leads.ipynb #564ff74e
 @helper
@@ -127,13 +127,25 @@ def judge_wide_ties(least: Array, extra: Array, tie: float, weights: Array) -> f
         errors += weights[row] * n_extra / (2 * n_extra + 4)
     return errors
 
+# %% ../../nbs/internals/kernels/03_leads.ipynb #40720ed0
+@helper
+def count_rows(least: Array, n_lanes: int, n_rows: int) -> tuple[float, float, float]:
+    """Return what `judge_rows` would, for `n_rows` whole leads and their padding."""
+    signs = total = squares = np.int32(0)
+    for row in range(n_lanes):
+        lead = np.int32(least[row])
+        signs = np.int32(signs + (lead > 0) - (lead < 0))
+        total, squares = np.int32(total + lead), np.int32(squares + lead * lead)
+    return (n_rows - signs) / 2, float(total), float(squares)
+
 # %% ../../nbs/internals/kernels/03_leads.ipynb #4eb3ace7
-@kernel
+@wide_kernel
 def sum_panel(
     table: Array,
     starts: Array,
     error_weights: Array,
     margin_weights: Array,
+    n_countable: int,
     members: Array,
     sizes: Array,
     scales: Array,
@@ -142,9 +154,9 @@ def sum_panel(
     """Add one panel's errors, leads and squared leads to each subset's `sums`."""
     width, n_runs = table.shape[2], len(starts) - 1
     most_lines = max(CACHE_BYTES // (LINE_BYTES * table.shape[1]), 1)
-    least = np.empty(most_lines * width, table.dtype)
-    extra = np.empty(most_lines * width, table.dtype)
-    totals, tie = np.empty(width, table.dtype), np.empty(2, table.dtype)
+    least = empty(most_lines * width, table.dtype)
+    extra = empty(most_lines * width, table.dtype)
+    totals, tie = empty(width, table.dtype), empty(2, table.dtype)
     first = 0
     while first < n_runs:
         last = first + 1
@@ -165,7 +177,11 @@ def sum_panel(
                 for line in range(second, starts[run + 1]):
                     add_line(table, line, members, subset, size, totals, 0)
                     meet_rival(totals, tie, least, extra, start, line == second)
-            judged = judge_rows(least, float(tie[0]), for_errors, for_margins)
+            if n_countable:
+                n_rows = min(n_countable, last * width) - first * width
+                judged = count_rows(least, len(for_errors), n_rows)
+            else:
+                judged = judge_rows(least, float(tie[0]), for_errors, for_margins)
             for place in range(3):
                 sums[subset, place] += judged[place]
             sums[subset, 0] += judge_wide_ties(least, extra, float(tie[0]), for_ties)
@@ -177,7 +193,7 @@ def finish_leads(
     sums: Array, scales: Array, settled: float, count: float, error_count: float
 ) -> Array:
     """Turn sums into objectives. The `settled` rows have margin 1."""
-    values = np.empty((len(sums), 2), np.float64)
+    values = empty((len(sums), 2), np.float64)
     for subset in range(len(sums)):
         scale = scales[subset]
         total = sums[subset, 1] + settled * scale
@@ -186,23 +202,56 @@ def finish_leads(
         values[subset, 1] = rounded(ratio_from_sums(total, squares, count, scale))
     return values
 
+# %% ../../nbs/internals/kernels/03_leads.ipynb #b7c82a35
+@kernel
+def sum_bit_rows(mistakes: Array, subsets: Array) -> Array:
+    """Return what the rows in the bit planes add to each subset's three sums."""
+    sums = sum_hard_votes(mistakes, subsets)
+    for subset in range(len(subsets)):
+        halves, wrong, squares = sums[subset, 0], sums[subset, 1], sums[subset, 2]
+        sums[subset, 0], sums[subset, 1] = halves / 2, -2 * wrong
+        sums[subset, 2] = 4 * (squares - size_of(subsets, subset) * wrong)
+    return sums
+
+# %% ../../nbs/internals/kernels/03_leads.ipynb #a367eabc
+def lay_out_leads(votes: Votes, error_weights: Array) -> tuple[Array, list[Panel]]:
+    """Read the votes once; return the table of mistakes, and the panels."""
+    is_even = (error_weights == 1).all() and (votes.row_weights == 1).all()
+    has_bits = votes.n_classes == 2 and is_even
+    n_lines = votes.n_rows // 512 + 1 if has_bits else 0
+    mistakes = empty_table((n_lines, votes.n_members + 1, 8), np.uint64)
+    narrow = np.int8 if votes.n_members < 2**7 else np.int16
+    panels, n_packed, n_bytes = [], 0, 0
+    for block in votes.blocks():
+        ballots, rows = votes.ballots(block), np.arange(block.start, block.stop)
+        is_whole = whole_rows(votes, ballots)
+        for part, dtype in [(is_whole, narrow), (~is_whole, np.float32)]:
+            if part.any() and has_bits and dtype is narrow:
+                codes = np.ascontiguousarray(ballots[:, :, 1][part], np.uint8)
+                truth = votes.truth[rows[part]].astype(np.uint8)
+                n_packed = pack_mistakes(codes, truth, mistakes, n_packed)
+            elif part.any():
+                panels.append(
+                    make_panel(votes, ballots[part], rows[part], error_weights, dtype)
+                )
+                n_bytes += panels[-1].table.nbytes
+        check_memory(
+            n_bytes * votes.n_rows / block.stop,
+            "The table of votes",
+            "Use fewer validation rows or fewer members.",
+        )
+    return mistakes[: -(-n_packed // 512)], panels
+
 # %% ../../nbs/internals/kernels/03_leads.ipynb #835fa2c2
 class Leads(Scorer):
     """Any vote among classes, scored by its weighted share of mistakes."""
 
     def __init__(self, votes: Votes, error_weights: Array) -> None:
-        self.panels: list[Panel] = []
-        self.n_bytes = 0
-        for rows in votes.blocks():
-            panels = make_panels(votes, rows, error_weights)
-            self.panels += panels
-            self.n_bytes += sum(panel.table.nbytes for panel in panels)
-            check_memory(
-                self.n_bytes * votes.n_rows / rows.stop,
-                "The table of votes",
-                "Use fewer validation rows or fewer members.",
-            )
+        self.mistakes, self.panels = lay_out_leads(votes, error_weights)
+        self.n_bytes = sum(panel.table.nbytes for panel in self.panels)
+        self.n_bytes += self.mistakes.nbytes
         self.member_weights = votes.member_weights
+        self.is_even = bool((votes.member_weights == 1).all())
         count = votes.row_weights.sum()
         settled = count - sum(panel.margin_weights.sum() for panel in self.panels)
         self.counts = settled, count, error_weights.sum()
@@ -210,8 +259,14 @@ class Leads(Scorer):
     def score(self, subsets: Array) -> Array:
         members = list_members(subsets, 0)
         sizes = subset_sizes(subsets)
-        scales = subset_totals(subsets, self.member_weights)
-        sums = np.zeros((len(subsets), 3))
+        if self.is_even:
+            scales = sizes.astype(float)
+        else:
+            scales = subset_totals(subsets, self.member_weights)
+        if len(self.mistakes):
+            sums = sum_bit_rows(self.mistakes, subsets)
+        else:
+            sums = np.zeros((len(subsets), 3))
         for panel in self.panels:
             sum_panel(*panel, members, sizes, scales, sums)
         return finish_leads(sums, scales, *self.counts)
@@ -226,12 +281,13 @@ class Leads(Scorer):
         pairs = np.zeros((len(members), 2), np.uint32)
         pairs[:, 1] = np.arange(1, len(members) + 1)
         sums = np.zeros((len(members), 3))
+        if len(self.mistakes):
+            sums[:, 0] = flip_hard_votes(self.mistakes, 1, subset[None], members)
         sizes = np.full(len(members), 2)
-        for table, *layout in self.panels:
+        for panel in self.panels:
+            table = panel.table
             small = table.take(np.concatenate([[0], members]), axis=1)
             small[:, 1:] *= np.where(mask[members], -1, 1).astype(table.dtype)[:, None]
             small[:, 0] = table[:, mask].sum(axis=1, dtype=table.dtype)
-            sum_panel(
-                small, layout[0], layout[1], layout[2], pairs, sizes, scales, sums
-            )
+            sum_panel(*panel._replace(table=small), pairs, sizes, scales, sums)
         return finish_leads(sums, scales, *self.counts)[:, 0]

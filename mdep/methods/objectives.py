@@ -16,6 +16,7 @@ from .problem import Problem
 from ..support.bits import size_of, subset_totals, total_of, unpack
 from ..support.checks import Array
 from ..support.jit import kernel
+from ..support.linking import empty
 from ..votes.weights import standard_weights
 
 # %% auto #0
@@ -95,7 +96,7 @@ def call_functions(problem: Problem, objectives: Objectives, masks: Array) -> Ar
 @kernel
 def arrange(scores: Array, subsets: Array, costs: Array, columns: Array) -> Array:
     """Return some `columns` of (error, margin ratio, cost). No `costs` means size."""
-    values = np.empty((len(subsets), len(columns)), np.float64)
+    values = empty((len(subsets), len(columns)), np.float64)
     for place in range(len(columns)):
         column = columns[place]
         for row in range(len(subsets)):

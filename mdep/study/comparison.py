@@ -5,7 +5,6 @@
 # %% ../../nbs/internals/study/05_comparison.ipynb #c0150e1f
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -30,6 +29,7 @@ from mdep.support.checks import (
 )
 from ..support.display import AS_TEXT, BLUE, GREY, axes_or_new, watched_range
 from ..support.jobs import run_jobs
+from ..support.linking import work_clock
 from ..votes.arguments import check_row_order
 from ..votes.pool import Votes
 from ..votes.reading import make_votes
@@ -171,9 +171,9 @@ def run_split(
         ) from fault
     rows = []
     for name, method in methods.items():
-        start = time.perf_counter()
+        start = work_clock()
         chosen = select_from(validation, method, random_state=seed + 1, **options)
-        seconds, indices = time.perf_counter() - start, chosen.indices
+        seconds, indices = work_clock() - start, chosen.indices
         error = error_of(test, indices, chosen._fitted_weights)
         test.metric.check_value(
             error, f"what {name!r} chose, on the test rows of a split"

@@ -5,7 +5,6 @@
 # %% ../../nbs/internals/study/09_designs.ipynb #382f5535
 from __future__ import annotations
 
-import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from ..models.trainer import bagged_trees
 from .descriptions import describe
 from .trials import Contender, DataSet, Rules, Trial
+from ..support.linking import work_clock
 
 # %% auto #0
 __all__ = ['REVISION', 'Arm', 'Design', 'noting', 'run_unit']
@@ -92,7 +92,7 @@ def run_unit(
     design: Design, task: str, split: int, data: DataSet
 ) -> tuple[str, int, dict[str, Any]]:
     """Run one split of one task, on one thread."""
-    start, place = time.perf_counter(), f"on split {split} of {task!r}"
+    start, place = work_clock(), f"on split {split} of {task!r}"
     unit: dict[str, Any] = {"runs": {}}
     for pool_name, arm in design.arms.items():
         if arm.tasks is not None and task not in arm.tasks:
@@ -113,4 +113,4 @@ def run_unit(
                     runs = range(contender.n_runs)
                     unit["runs"][name] = [contender.outcome(trial, run) for run in runs]
             unit |= arm.notes[task](trial) if task in arm.notes else {}
-    return task, split, {**unit, "seconds": round(time.perf_counter() - start, 2)}
+    return task, split, {**unit, "seconds": round(work_clock() - start, 2)}

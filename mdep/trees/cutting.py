@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..support.checks import Array
-from ..support.jit import compile_helper, kernel
+from ..support.jit import helper, wide_kernel
 from .nodes import Tree, breadth_first
 
 # %% auto #0
 __all__ = ['LEAST_PRICE', 'simplex_shift', 'Leaves', 'fill_values', 'fit_values', 'fill_costs', 'pass_up', 'Cut', 'cut_to_fit']
 
 # %% ../../nbs/internals/trees/08_cutting.ipynb #e58b2c6f
-@compile_helper
+@helper
 def simplex_shift(values: Array) -> float:
     """Return the amount whose removal leaves positive parts that sum to 1."""
     shift, n_before = -np.inf, len(values) + 1
@@ -40,7 +40,7 @@ class Leaves(NamedTuple):
     high: float
 
 
-@kernel
+@wide_kernel
 def fill_values(
     nodes: Array, sums: Array, leaves: Leaves, values: Array, losses: Array
 ) -> None:
@@ -74,7 +74,7 @@ def fit_values(nodes: Array, sums: Array, leaves: Leaves) -> tuple[Array, Array]
     return values, losses
 
 # %% ../../nbs/internals/trees/08_cutting.ipynb #a34994d8
-@kernel
+@wide_kernel
 def fill_costs(
     nodes: Array, losses: Array, price: float, costs: Array, splits: Array
 ) -> None:
