@@ -8,6 +8,7 @@ import os
 import platform
 import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -28,11 +29,10 @@ from benchmarks import (
 
 RESULTS = Path(__file__).parents[1] / "nbs" / "benchmarks" / "results"
 LIBRARIES = ["numpy", "numba", "scikit-learn", "pymoo", "pymoors", "lightgbm"]
-BENCHMARKS: dict[str, Callable[[], Any]] = {
+SPEED_PAGE: dict[str, Callable[[], Any]] = {
     "against_pymoo": speed.against_pymoo,
     "optimizers": speed.optimizers,
     "knapsack": general.knapsack,
-    "dtlz": general.dtlz,
     "methods": speed.methods,
     "cepcv": speed.cepcv,
     "threads": scale.threads,
@@ -42,6 +42,10 @@ BENCHMARKS: dict[str, Callable[[], Any]] = {
     "first_ever": waiting.first_ever,
     "start_up": waiting.start_up,
     "interruption": waiting.interruption,
+}
+BENCHMARKS: dict[str, Callable[[], Any]] = {
+    **SPEED_PAGE,
+    "dtlz": general.dtlz,
     "quality": quality.quality,
     "compression": compression.compression,
     "two_megabytes": compression.two_megabytes,
@@ -62,6 +66,7 @@ def describe_machine() -> dict[str, Any]:
         else []
     )
     return {
+        "started": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         "processor": names[0] if names else platform.machine(),
         "cores": os.cpu_count(),
         "BLAS kernels": ", ".join(
@@ -79,8 +84,13 @@ def describe_machine() -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
-    names = parser.parse_args().names or list(BENCHMARKS)
+    listed = f"speed, for all of that page; or any of {', '.join(BENCHMARKS)}"
+    parser.add_argument("names", nargs="*", help=listed)
+    names = [
+        name
+        for given in parser.parse_args().names or BENCHMARKS
+        for name in (SPEED_PAGE if given == "speed" else [given])
+    ]
     if unknown := set(names) - set(BENCHMARKS):
         parser.error(f"no benchmark is called {sorted(unknown)}")
     if not os.environ.get("MDEP_DATA"):
@@ -88,11 +98,12 @@ def main() -> None:
     if {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"} & set(os.environ):
         parser.error("unset OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE; they slow the peer")
     RESULTS.mkdir(parents=True, exist_ok=True)
+    machine = describe_machine()
     for name in names:
         print(f"{name}:", flush=True)
         with threadpool_limits(1):
             figures = BENCHMARKS[name]()
-        text = json.dumps({"machine": describe_machine(), "figures": figures}, indent=1)
+        text = json.dumps({"machine": machine, "figures": figures}, indent=1)
         (RESULTS / f"{name}.json").write_text(text + "\n")
         print(json.dumps(figures)[:2000], flush=True)
 

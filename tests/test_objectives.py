@@ -88,6 +88,34 @@ def test_votes_that_span_several_blocks(given):
     assert np.array_equal(threaded, scorer.score(pack(masks)))
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_whole_and_fractional_rows_mix_across_blocks_and_in_flips(n_classes):
+    given, y = simulated_probabilities(3000, 900, n_classes)
+    is_whole = np.arange(3000) % 7 > 0
+    given[is_whole] = np.eye(n_classes)[given[is_whole].argmax(axis=2)]
+    votes = make_votes(given, y)
+    assert len(list(votes.blocks())) > 1
+    scorer, masks = make_scorer(votes), random_masks(900, 0, count=4)
+    expected = [plain(votes, mask) for mask in masks]
+    np.testing.assert_allclose(scorer.score(pack(masks)), expected, rtol=1e-5)
+    members = np.arange(0, 900, 30)
+    for subset in pack(np.arange(900) < np.array([[32], [33]])):
+        afresh = scorer.score(flips_of(subset, members))[:, 0]
+        np.testing.assert_allclose(scorer.flip_errors(subset, members), afresh)
+
+
+@pytest.mark.parametrize("n_members", [127, 128, 512, 4095, 4096, 32_767])
+def test_squared_leads_do_not_overflow(n_members):
+    """Each row's lead is all but the largest that its type of number can hold."""
+    y = np.arange(1100) % 3
+    predictions = np.repeat(y[:, None], n_members, axis=1).astype(np.int8)
+    predictions[::2, :2] = 0
+    predictions[:, 2] = (y + 1) % 3
+    votes, mask = make_votes(predictions, y), np.ones(n_members, bool)
+    found = make_scorer(votes).score(pack(mask[None]))[0]
+    np.testing.assert_allclose(found, plain(votes, mask), rtol=1e-4)
+
+
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_scorings_are_scikit_learns(n_classes):
     probabilities, y = simulated_probabilities(200, 9, n_classes)

@@ -65,7 +65,7 @@ def lay_out_mistakes(votes: Votes) -> Array:
     table = empty_table((votes.n_rows // 512 + 1, votes.n_members + 1, 8), np.uint64)
     n_packed, truth = 0, votes.truth.astype(np.uint8)
     for rows in votes.blocks():
-        codes = np.ascontiguousarray(votes.read(rows), np.uint8)
+        codes = np.require(votes.read(rows), np.uint8, ["C", "WRITEABLE"])
         n_packed = pack_mistakes(codes, truth[rows], table, n_packed)
     return table[: -(-n_packed // 512)]
 

@@ -92,7 +92,7 @@ def meet_rival(
     """Update the least lead and the ties of a run with one more rival's totals."""
     high, low = tie[0], tie[1]
     for lane in range(len(totals)):
-        row, total = np.uint64(start + lane), totals[lane]
+        row, total = start + lane, totals[lane]
         lower = min(least[row], total)
         upper = max(least[row], total)
         least[row], both_tie = lower, (lower >= low) & (upper <= high)

@@ -133,8 +133,7 @@ def list_members(subsets: Array, filler: int) -> Array:
             end = place + count_ones(bits)
             for start in range(place, end, 8):
                 for extra in range(8):
-                    slot = np.uint64(start + extra)  # unsigned, so never from the end
-                    members[row, slot] = 64 * word + lowest_one(bits)
+                    members[row, start + extra] = 64 * word + lowest_one(bits)
                     bits &= bits - np.uint64(1)
             place = end
         for extra in range(8):

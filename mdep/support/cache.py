@@ -47,6 +47,7 @@ class Folders:
         self.own = Path(named or os.path.expanduser("~/.cache"), "mdep", digest)
         beside = Path(str(resources.files("mdep")), "__pycache__", digest)
         self.shared = self.own if named else beside
+        self.fault: OSError | None = None  # why a kernel was not stored
 
 
 FOLDERS = Folders()
@@ -60,7 +61,8 @@ class KernelCache(NullCache):
 
     def file_name(self, signature: Any, context: Any) -> str:
         versions = sys.implementation.cache_tag, numba.__version__
-        key = repr((str(signature), versions, context.codegen().magic_tuple()))
+        processor = context.codegen().magic_tuple()
+        key = repr((str(signature), versions, processor, context.enable_boundscheck))
         return f"{self.name}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -72,12 +74,13 @@ class KernelCache(NullCache):
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):
+        name = self.file_name(signature, compiled.target_context)
+        draft = FOLDERS.own / uuid.uuid4().hex  # other processes may be reading
+        try:
             FOLDERS.own.mkdir(parents=True, exist_ok=True)
-            draft = FOLDERS.own / uuid.uuid4().hex  # other processes may be reading
-            try:
-                draft.write_bytes(dumps(compiled._reduce()))
-                name = self.file_name(signature, compiled.target_context)
-                draft.replace(FOLDERS.own / name)
-            finally:
-                draft.unlink(missing_ok=True)
+            draft.write_bytes(dumps(compiled._reduce()))
+            draft.replace(FOLDERS.own / name)
+        except OSError as fault:
+            FOLDERS.fault = fault
+            with suppress(OSError):
+                draft.unlink()

@@ -41,16 +41,18 @@ class ElementLowering(Lower):
     def address(self, array: Any, index: Any) -> Any:
         """Return the address of `array[index]`, or None to leave it to Numba."""
         builder, kind = self.builder, self.typeof(index.name)
-        is_checking = self.context.enable_boundscheck
-        if is_checking or not is_element(self.typeof(array.name), kind):
+        if not is_element(self.typeof(array.name), kind):
             return None
         parts = [(self.loadvar(index.name), kind)]
         if isinstance(kind, types.BaseTuple):
             values = cgutils.unpack_tuple(builder, parts[0][0], len(kind))
             parts = list(zip(values, kind, strict=True))
-        offset, *others = [self.context.cast(builder, *p, types.intp) for p in parts]
-        for axis, position in enumerate(others, start=1):
-            length = builder.extract_value(self.field(array, "shape"), axis)
+        shape, offset = self.field(array, "shape"), cgutils.intp_t(0)
+        for axis, (value, value_type) in enumerate(parts):
+            position = self.context.cast(builder, value, value_type, types.intp)
+            length = builder.extract_value(shape, axis)
+            if self.context.enable_boundscheck:
+                cgutils.do_boundscheck(self.context, builder, position, length, axis)
             offset = builder.add(builder.mul(offset, length), position)
         return builder.gep(self.field(array, "data"), [offset], inbounds=True)
 
