@@ -58,10 +58,10 @@ def count_ones(typing_context: Any, word: Any) -> Any:
     return types.int64(types.uint64), generate
 
 
-@twin_of(lambda word: (int(word) & -int(word)).bit_length() - 1)
+@twin_of(lambda word: (int(word) & -int(word) or 2**64).bit_length() - 1)
 @intrinsic
 def lowest_one(typing_context: Any, word: Any) -> Any:
-    """Return the position of the lowest set bit of a word."""
+    """Return the position of the lowest set bit of a word, or 64 if it has none."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], context.get_constant(types.boolean, False))
