@@ -66,15 +66,15 @@ for survivor in [1, 2, -1]:
     except IndexError:
         print("refused", end=" ")
 """
-    cache = {"NUMBA_CACHE_DIR": str(tmp_path)}
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     assert python(script, tmp_path, NUMBA_BOUNDSCHECK="0", **cache) == "None " * 3
     checked = python(script, tmp_path, NUMBA_BOUNDSCHECK="1", **cache)
     assert checked == "None refused refused "
 
 
 def test_a_helper_may_not_hand_out_an_array():
-    def tail(row):
-        return row[1:]
+    def same(row):
+        return row
 
     def blank(size):
         return zeros(size, np.int8)
@@ -82,10 +82,10 @@ def test_a_helper_may_not_hand_out_an_array():
     def length(size):
         return len(blank(size))
 
-    for function, borrows in [(tail, True), (blank, False), (length, True)]:
+    for function, borrows in [(same, True), (blank, False), (length, True)]:
         link_into_callers(function, borrows)
-    with pytest.raises(TypeError, match="tail returns an array"):
-        kernel(lambda row: tail(row))(np.zeros(3))
+    with pytest.raises(TypeError, match="same returns an array"):
+        kernel(lambda row: same(row))(np.zeros(3))
     with pytest.raises(TypeError, match="blank returns an array"):
         kernel(lambda size: length(size))(3)
 
