@@ -14,7 +14,7 @@ from sklearn.datasets import make_classification
 import mdep
 from mdep.methods.registry import METHODS
 from mdep.objectives.metrics import METRICS
-from mdep.support.examples import simulated_probabilities
+from mdep.support.examples import simulated_pool, simulated_probabilities
 
 CHOOSERS = [name for name in METHODS if name != "all"]
 
@@ -36,6 +36,9 @@ def search(hold):
         for votes, method in itertools.product([chances, labels], CHOOSERS):
             mdep.select(hold(votes), hold(y), method, progress=False, **options)
         mdep.select(hold(chances), y, brief, member_weights=hold(np.arange(1.0, 8)))
+    for n_classes in [2, 3]:
+        large = simulated_pool(30_000, 400, n_classes)
+        mdep.select(*map(hold, large), brief, n_jobs=2)
     chances, y = simulated_probabilities(50, 7)
     for name, metric in METRICS.items():
         given, task = (chances, y), "classification"

@@ -52,8 +52,8 @@ def take_scoring_routes() -> None:
         select(probabilities, y, brief, scoring=scoring)
         select(probabilities, y, brief, scoring=scoring, weighted=True)
     select(np.round(probabilities), y, brief)
-    for method in [brief, "caruana"]:
-        select(probabilities[:, :, 1], 1.0 * y, method, task="regression")
+    for weighted in [False, True]:
+        select(probabilities[:, :, 1], y, brief, task="regression", weighted=weighted)
 
 # %% ../../nbs/internals/commands/02_compiling.ipynb #39fec266
 def take_model_routes() -> None:
