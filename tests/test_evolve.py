@@ -301,4 +301,4 @@ def test_repair_gives_children_two_members_and_keeps_them_in_budget(max_size, ma
         )
         children = unpack(subsets[40:], 40)
         assert set(children.sum(axis=1)) <= set(range(2, max_size + 1))
-        assert (children @ costs <= max_cost).all()
+        assert (children @ costs <= max_cost + 1e-9).all()  # sums differ by their order
