@@ -15,12 +15,13 @@ test: .venv/has-dev
 lab: .venv/has-dev .venv/has-lab
 	$(BIN)/jupyter lab nbs
 
-# Format the notebooks, and write mdep/ afresh from them.
+# Format the notebooks, write mdep/ afresh from them, and the reference from mdep/.
 export: .venv/has-dev
 	$(BIN)/ruff format --quiet
 	$(BIN)/nbdev-clean
 	find mdep -name '*.py' -delete
 	$(BIN)/nbdev-export
+	$(BIN)/python tools/write_reference.py
 
 # Run notebooks in fresh kernels and store their outputs: make outputs ONLY=guide
 outputs: .venv/has-dev
@@ -40,6 +41,8 @@ docs: quarto .venv/has-dev
 	PYTHONPATH=. $(BIN)/nbdev-proc-nbs
 	cd _proc && quarto render --quiet
 	rm -rf _docs && mv _proc/_docs _docs
+	cd nbs && find . -name '*.ipynb' -not -path '*/.*' -exec cp {} ../_docs/{} \;
+	git archive --prefix mdep/ --output _docs/mdep.zip HEAD
 	@echo "Built. To read it, with search: python3 -m http.server -d _docs"
 
 benchmarks: .venv/has-dev

@@ -9,8 +9,14 @@ format:
     toc: true
     html-math-method: mathml
     code-overflow: scroll
+    lightbox: true
+    include-after-body: site.html
+    filters: [site.lua]
     grid:
-      body-width: 860px
+      sidebar-width: 220px
+      body-width: 940px
+      margin-width: 200px
+      gutter-width: 1.2rem
 
 execute:
   enabled: false
@@ -22,6 +28,13 @@ website:
   navbar:
     background: primary
     search: true
+    pinned: true
+    collapse: false
+    left:
+      - text: Reference
+        href: reference.ipynb
+      - text: Source
+        href: /mdep.zip
   sidebar:
     style: floating
     collapse-level: 1

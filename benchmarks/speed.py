@@ -7,6 +7,7 @@ import pstats
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.neighbors import NearestNeighbors
@@ -29,6 +30,7 @@ from mdep.support.checks import Array
 STEPS = {
     "score": [
         "score_hard_votes",
+        "sum_bit_rows",
         "sum_panel",
         "finish_leads",
         "list_members",
@@ -67,11 +69,16 @@ def race(
 
 
 def profile(pool: tuple[Array, Array]) -> dict[str, float]:
-    """Return the share of one call's time in each compiled step."""
-    profiler = cProfile.Profile()
-    profiler.runcall(mdep.select, *pool, random_state=0, progress=False)
+    """Return the share of one call's time in each compiled step.
+
+    The callback keeps the steps apart, where they would run in one compiled loop.
+    """
+    method, profiler = mdep.MDEP(callback=lambda *_: None), cProfile.Profile()
+    mdep.select(*pool, clone(method).set_params(n_generations=2))
+    profiler.runcall(mdep.select, *pool, method, random_state=0, progress=False)
     entries = pstats.Stats(profiler).stats.items()  # type: ignore[attr-defined]
     total = sum(entry[2] for _, entry in entries)
+    total -= sum(entry[3] for key, entry in entries if key[2] == "watch")
     return {
         step: sum(entry[2] for key, entry in entries if key[2] in names) / total
         for step, names in STEPS.items()

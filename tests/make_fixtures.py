@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_iris
-from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import mdep
@@ -51,10 +51,12 @@ def signatures():
 def behaviour(thing):
     """Return plain data that says what an object holds or does."""
     if isinstance(thing, mdep.Selection):
-        front = thing.front.assign(
-            indices=thing.front["indices"].map(np.ndarray.tolist)
-        )
+        front = thing.front.map(lambda cell: np.asarray(cell).tolist())
         return [thing.indices.tolist(), thing.names, front.to_dict("list")]
+    if hasattr(thing, "front"):  # a path, whose trees need their own scikit-learn
+        return [thing.front.to_dict("list"), repr(thing).splitlines()[0]]
+    if hasattr(thing, "solutions"):
+        return [thing.solutions.tolist(), thing.values.tolist()]
     if isinstance(thing, mdep.Comparison):
         return [thing.table.to_dict(), thing.scores.to_dict("list")]
     if isinstance(thing, mdep.Method):
@@ -67,7 +69,16 @@ def main():
     folder.mkdir(parents=True)
     pool = BaggingClassifier(LogisticRegression(), max_features=1, random_state=0)
     predictions = mdep.member_predictions(pool.fit(X[::2], Y[::2]), X[1::2])
+    forest = RandomForestClassifier(5, random_state=0).fit(X[::2], Y[::2])
     objects = {
+        "blend": mdep.select(predictions, Y[1::2], weighted=True, random_state=0),
+        "path": mdep.compression_path(
+            forest, X[::2], Y[::2], validation=(X[1::2], Y[1::2]), random_state=0
+        ),
+        "found": mdep.minimize(
+            lambda masks: masks[:, :2], 6, n_generations=2, random_state=0
+        ),
+        "icbp": mdep.ICBPClassifier(random_state=0).fit(X, Y),
         "selection": mdep.select(
             predictions, Y[1::2], costs=range(1, 11), random_state=0
         ),

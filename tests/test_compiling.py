@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,8 @@ import numpy as np
 import pytest
 
 import mdep
+from mdep.support.bits import subset_sizes
+from mdep.support.cache import Folders
 from mdep.support.examples import simulated_pool
 from mdep.support.jit import kernel
 from mdep.support.linking import Kernel, link_into_callers, zeros
@@ -88,6 +91,17 @@ def test_a_helper_may_not_hand_out_an_array():
         kernel(lambda row: same(row))(np.zeros(3))
     with pytest.raises(TypeError, match="blank returns an array"):
         kernel(lambda size: length(size))(3)
+
+
+def test_a_kernel_is_pickled_by_name():
+    assert pickle.loads(pickle.dumps(subset_sizes)) is subset_sizes
+
+
+def test_with_no_home_nothing_is_kept_in_the_working_folder(monkeypatch):
+    monkeypatch.setattr(os.path, "expanduser", lambda path: path)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    assert Folders().own.is_relative_to(os.devnull)
 
 
 def test_compiling_is_not_counted_in_a_methods_time(monkeypatch, tmp_path):

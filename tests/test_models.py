@@ -16,6 +16,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification, make_regression
 from sklearn.decomposition import PCA
+from sklearn.ensemble import AdaBoostRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -412,3 +413,13 @@ def test_a_listed_model_with_other_codes_is_named():
     models = [GaussianNB().fit(X[TRAIN], each[TRAIN]) for each in [y, 2 * y - 1]]
     with pytest.warns(UserWarning, match=r"member 1 has \{-1, 1\}"):
         mdep.prune(models, X[HELD], y[HELD], **QUICK)
+
+
+@pytest.mark.parametrize("shrink", [mdep.prune, mdep.compress])
+@pytest.mark.parametrize("model", [Ridge(), AdaBoostRegressor(n_estimators=2)], ids=str)
+def test_a_refusal_gives_no_advice_that_would_fail(shrink, model):
+    X, y = np.arange(20.0).reshape(10, 2), np.arange(10.0)
+    with pytest.raises(TypeError) as refusal:
+        shrink(model.fit(X, y), X, y)
+    assert "column of y" not in str(refusal.value)
+    assert "mdep.compress" not in str(refusal.value)

@@ -11,9 +11,13 @@ import multiprocessing
 import os
 import re
 import warnings
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
+
+import mdep
+from tools.pages import needs_of
 
 FOLDER = Path(__file__).parents[1] / "nbs"
 NOTEBOOKS = [
@@ -23,19 +27,19 @@ NOTEBOOKS = [
 ]
 
 
-def run_cells(path):
-    os.chdir(path.parent)
+def code_of(name):
+    cells = json.loads((FOLDER / name).read_text(encoding="utf-8"))["cells"]
+    return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+
+
+def run_cells(name, sources, folder):
+    os.chdir(folder)
     warnings.simplefilter("error", RuntimeWarning)
-    namespace = {"__name__": "__main__"}
-    cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
-    postponed = __future__.annotations.compiler_flag
-    for number, cell in enumerate(cells):
-        source = "".join(cell["source"])
-        if cell["cell_type"] == "code" and "#| eval: false" not in source:
-            exec(
-                compile(source, f"{path.name}, cell {number}", "exec", postponed),
-                namespace,
-            )
+    namespace, postponed = {}, __future__.annotations.compiler_flag
+    for number, source in enumerate(sources):
+        if not number or name == "reference.ipynb":  # whose examples stand alone
+            namespace = {"__name__": "__main__"}
+        exec(compile(source, f"{name}, cell {number}", "exec", postponed), namespace)
 
 
 @pytest.fixture(scope="session")
@@ -44,17 +48,58 @@ def processes():
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["mdep", "matplotlib.pyplot", "sklearn.datasets", "pytest"]
+        ["mdep", "matplotlib.pyplot", "sklearn.datasets", "pytest", "tools.pages"]
     )
     return context
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
-def test_it_runs(name, processes):
-    process = processes.Process(target=run_cells, args=[FOLDER / name])
+def test_it_runs(name, processes, tmp_path):
+    """It runs in an empty folder, unless its page says that it reads stored files."""
+    sources = [source for source in code_of(name) if "#| eval: false" not in source]
+    home = (FOLDER / name).parent
+    folder = home if needs_of(sources, home)[1] else tmp_path
+    process = processes.Process(target=run_cells, args=[name, sources, folder])
     process.start()
     process.join()
     assert process.exitcode == 0
+
+
+def test_a_page_says_what_it_needs():
+    def needs(name):
+        return needs_of(code_of(name), (FOLDER / name).parent)
+
+    assert needs("guide/01_shrink_a_forest.ipynb") == ([], False)
+    assert needs("guide/02_boosted_models.ipynb") == (["lightgbm"], False)
+    assert needs("paper/02_tables.ipynb") == ([], True)
+
+
+def test_no_code_is_hidden_and_every_figure_is_described():
+    for name in NOTEBOOKS:
+        for cell in json.loads((FOLDER / name).read_text(encoding="utf-8"))["cells"]:
+            source = "".join(cell["source"])
+            assert not re.search(r"#\| (hide|echo|include)|```python", source), name
+            if any(
+                "image/png" in out.get("data", {}) for out in cell.get("outputs", [])
+            ):
+                assert "#| fig-cap:" in source and "#| fig-alt:" in source, name
+
+
+def test_each_public_name_is_used_in_its_example():
+    text = (FOLDER / "reference.ipynb").read_text(encoding="utf-8")
+    cells = ["".join(cell["source"]) for cell in json.loads(text)["cells"]]
+    examples = {entry.split("\n")[0]: code for entry, code in pairwise(cells)}
+    makers = {"Selection": "select", "Comparison": "compare"}
+    for name in mdep.__all__:
+        assert re.search(rf"mdep\.{makers.get(name, name)}\b", examples[f"## {name}"])
+
+
+@pytest.mark.usefixtures("data_folder")
+def test_the_references_example_that_needs_the_papers_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (source,) = [code for code in code_of("reference.ipynb") if "eval: false" in code]
+    exec(source, namespace := {})
+    assert set(namespace["results"]["task"]) == {"sonar"}
 
 
 def test_a_title_cell_holds_no_prose():

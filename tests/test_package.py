@@ -112,7 +112,7 @@ print(mdep.support.bits.subset_totals(numpy.array([[5]], "u8"), numpy.ones(3)))
 def test_kernels_that_are_built_from_a_template_are_cached(tmp_path):
     script = """
 import mdep
-mdep.select([[0, 1, 1], [1, 0, 1]], [0, 1])
+mdep.select([[0, 1, 1], [1, 0, 1]], [0, 1], mdep.MDEP("nsga2"))
 mdep.minimize(lambda masks: masks, 2)
 kernels = mdep.methods.repair.breed_subsets, mdep.evolve.breeding.breed
 print([len(kernel.stats.cache_hits) for kernel in kernels])

@@ -50,6 +50,9 @@ def test_pickles_open_and_behave_as_they_did(release, close_figures):
     assert objects["cepcv"].partial_fit(X, Y).score(X, Y) > 0.9
     assert objects["classifier"].fit(X, Y).score(X, Y) > 0.9
     predictions = mdep.member_predictions(objects["cepcv"].estimator_, X)
+    if "blend" in objects:
+        assert objects["blend"].predict(predictions).shape == Y.shape
+        assert objects["path"].plot().has_data()
     for name in METHODS.keys() & objects.keys():
         assert len(mdep.select(predictions, Y, objects[name]).indices)
 

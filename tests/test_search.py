@@ -320,3 +320,23 @@ def test_a_method_names_its_objectives_and_picks_its_answer():
 def test_a_bad_pick_is_named(row):
     with pytest.raises(ValueError, match="must return the number of a row"):
         mdep.select(*POOL, mdep.MDEP(pick=lambda front: row, **SHORT))
+
+
+@pytest.mark.parametrize("n_members", [3, 70])
+@pytest.mark.parametrize("max_size", [None, 2])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"n_generations": 1},
+        {"n_generations": 330, "population_size": 201},  # several calls, the last short
+        {"first_population": "greedy", "objectives": ("size", "error", "margin_ratio")},
+        {"crossover_probability": 0.1, "mutation_probability": 0.6},
+    ],
+)
+def test_the_compiled_loop_is_the_general_one(n_members, max_size, options):
+    def search(callback):
+        pool = simulated_pool(600, n_members)
+        problem = mdep.Problem(*pool, max_size=max_size, random_state=0)
+        return mdep.MDEP(callback=callback, **options).search(problem)
+
+    assert np.array_equal(search(None), search(lambda *_: None))

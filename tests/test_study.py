@@ -5,11 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_iris, make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import mdep
 from mdep.objectives.metrics import METRICS
@@ -174,7 +175,7 @@ def test_report_declares_no_winner_on_a_few_rows():
         pair = [
             put_to_test(np.eye(2)[each], votes, metric, "") for each in [truth, labels]
         ]
-        return verdict(*pair, votes, metric)
+        return verdict(gain_over(*pair, metric), *pair, votes, metric)
 
     assert said("accuracy", np.arange(205) % 2) == "pruned is better"
     for name in ["roc_auc", "f1"]:
@@ -205,3 +206,11 @@ def test_the_marks_are_corrected_for_ties():
     assert stats.ranksums(first, second).pvalue > 0.1
     pairs = [(first, second), (second, first), (first, first)]
     assert [mark(*pair, "rank_sum") for pair in pairs] == ["●", "○", ""]
+
+
+def test_a_report_on_a_model_that_cannot_be_pickled():
+    X, y = load_iris(return_X_y=True)
+    steps = FunctionTransformer(lambda rows: rows), RandomForestClassifier(6)
+    model = make_pipeline(*steps).fit(X[::2], y[::2])
+    table = mdep.report(model, mdep.subset(model, [0, 3]), X[1::2], y[1::2])
+    assert table["bytes"].isna().all() and table["members"].tolist() == [6, 2, 2]

@@ -19,7 +19,7 @@ for package in dist/*.whl dist/*.tar.gz "git+file://$project"; do
   clean/bin/mdep demo | grep '^pruned'
   clean/bin/python -c "
 from importlib import resources, util
-assert not util.find_spec('nbdev') and not util.find_spec('fastcore')
+assert not any(map(util.find_spec, ['nbdev', 'fastcore', 'xgboost', 'lightgbm']))
 assert (resources.files('mdep') / 'py.typed').is_file()"
 done
 

@@ -1,22 +1,30 @@
-"""Open every page of the built site in headless Chromium, and list what is wrong."""
+"""Open every page of the built site in headless browsers, and list what is wrong."""
 
 from __future__ import annotations
 
+import argparse
 import functools
+import json
 import re
 import shutil
 import threading
 from collections.abc import Iterator
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urldefrag
 
-from playwright.sync_api import Page, Route, sync_playwright
+from playwright.sync_api import Browser, Page, Playwright, ViewportSize, sync_playwright
+
+import mdep
 
 ROOT = Path(__file__).parents[1]
 SITE = ROOT / "_docs"
-BROWSERS = ["chromium", "chromium-browser", "google-chrome"]
+PROGRAMS = {
+    "chromium": ["chromium", "chromium-browser", "google-chrome"],
+    "firefox": ["firefox", "firefox-esr"],
+}
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -24,19 +32,30 @@ FLAGS = [
     "--disable-quic",
     "--no-first-run",
 ]
+PHONE: ViewportSize = {"width": 390, "height": 844}
+DESKTOP: ViewportSize = {"width": 1280, "height": 800}
 INSPECT = """() => {
+    const all = (selector) => [...document.querySelectorAll(selector)];
+    all("details").forEach(fold => fold.open = true);
     const prose = document.querySelector("main").cloneNode(true);
     prose.querySelectorAll("pre, code, math, script, style").forEach(e => e.remove());
+    const isCut = (e) => e.scrollWidth > e.clientWidth + 2
+        || e.getBoundingClientRect().right > window.innerWidth;
     return {
         prose: prose.textContent,
-        links: [...document.querySelectorAll("a[href]")].map(a => a.href),
-        broken: [...document.images].filter(i => !i.naturalWidth).map(i => i.src),
-        alarms: document.querySelectorAll(
-            ".cell-output-error, .cell-output-stderr, merror").length,
-        listed: document.querySelectorAll("#quarto-sidebar a.active").length,
-        overflow: document.documentElement.scrollWidth - window.innerWidth,
+        links: all("a[href]").map(a => a.href),
+        notebooks: all("a[download]").map(a => a.href),
+        broken: all("img").filter(i => !i.naturalWidth).length,
+        unnamed: all("img").filter(i => !i.alt.trim()).length,
+        alarms: all(".cell-output-error, .cell-output-stderr, merror").length,
+        listed: all("#quarto-sidebar a.active").length,
+        cut: all("main :is(pre, table, .cell-output, math[display=block])")
+            .filter(isCut).map(e => e.textContent.replace(/\\s+/g, " ").slice(0, 60)),
     };
 }"""
+OVERFLOW = "document.documentElement.scrollWidth - window.innerWidth"
+BAR_OVER_TARGET = """document.querySelector("nav.navbar").getBoundingClientRect().bottom
+    - document.querySelector(":target > h2").getBoundingClientRect().top"""
 
 
 class QuietHandler(SimpleHTTPRequestHandler):
@@ -55,86 +74,149 @@ def link_works(link: str, home: str) -> bool:
     return not anchor or f'id="{unquote(anchor)}"' in path.read_text(encoding="utf-8")
 
 
-def faults_of(page: Page, home: str) -> Iterator[str]:
-    """Yield the faults of the open page."""
+def page_of(notebook: str) -> str:
+    """Return the address of a notebook's page. nbdev drops the number from its name."""
+    return re.sub(r"(\d+_)?(\w+)\.ipynb$", r"\2.html", notebook)
+
+
+def faults_of_page(page: Page, home: str) -> Iterator[str]:
+    """Yield the faults of the open page, with its code unfolded, at both widths."""
     found = page.evaluate(INSPECT)
-    yield from (
-        f"dead link {link}"
-        for link in set(found["links"])
-        if not link_works(link, home)
-    )
-    yield from (f"broken image {source}" for source in found["broken"])
-    yield from (
-        f"raw markup {text}"
-        for text in re.findall(r"\$\S*|\\[a-z]+|\]\(\S*|:::", found["prose"])
-    )
-    if found["alarms"]:
-        yield "a stored error or warning"
-    if not found["listed"]:
-        yield "not in the sidebar"
-    if found["overflow"] > 1:
-        yield f"{found['overflow']} pixels wider than a phone"
+    for link in set(found["links"]):
+        if not link_works(link, home):
+            yield f"dead link {link}"
+    for text in re.findall(r"\$\S*|\\[a-z]+|\]\(\S*|:::|#\|", found["prose"]):
+        yield f"raw markup {text}"
+    yield from (f"cut off at 1280 px: {text}" for text in found["cut"])
+    page.set_viewport_size(PHONE)
+    if page.evaluate(OVERFLOW) > 1:  # the sidebars may still be sliding away
+        page.wait_for_timeout(1000)
+    checks = {
+        "a broken image": found["broken"],
+        "an image without alt text": found["unnamed"],
+        "a stored error or warning": found["alarms"],
+        "not in the sidebar": not found["listed"],
+        "no notebook": page.url not in map(page_of, found["notebooks"]),
+        "wider than a phone": page.evaluate(OVERFLOW) > 1,
+    }
+    yield from (fault for fault, is_so in checks.items() if is_so)
+    page.set_viewport_size(DESKTOP)
+
+
+def faults_of_reference(page: Page, home: str) -> Iterator[str]:
+    """Check that each public name has a whole entry, which a link shows."""
+    page.goto(f"{home}reference.html#select")
+    page.wait_for_timeout(500)
+    if page.evaluate(BAR_OVER_TARGET) > 0:
+        yield "a link to a section lands under the top bar"
+    for name in mdep.__all__:
+        entry = f"section#{name.lower()}"
+        for part, selector in {
+            "line in the contents": f"#TOC a[href$='#{name.lower()}']",
+            "example": f"{entry} .cell-code",
+            "source link": f"{entry} a[href$='#source-{name}']",
+            "guide link": f"{entry} a[href*='guide/']",
+        }.items():
+            if not page.locator(selector).count():
+                yield f"{name} has no {part}"
+
+
+def faults_of_book(page: Page, home: str) -> Iterator[str]:
+    """Follow the chapters, and step through the search."""
+    chapters = [page_of(path.name) for path in sorted(SITE.glob("book/[0-9]*.ipynb"))]
+    for chapter, following in pairwise(["index.html", *chapters]):
+        page.goto(f"{home}book/{chapter}")
+        if not page.locator(f".nav-page-next a[href$='{following}']").count():
+            yield f"next does not lead to {following}"
+    page.goto(f"{home}book/mdep.html")
+    page.click(".stepper button:has-text('Next')")
+    if page.locator(".stepper b:visible").all_inner_texts() != ["Generation 1."]:
+        yield "the search does not step"
+
+
+def faults_of_search(page: Page, home: str) -> Iterator[str]:
+    """Check the first hit of some queries."""
+    for entry in json.loads((SITE / "search.json").read_text(encoding="utf-8")):
+        if re.search(r"\\(frac|sum|rho)", entry["text"]):
+            yield f"TeX in the search's text of {entry['href']}"
+    queries = {name: f"reference.html#{name.lower()}" for name in mdep.__all__}
+    queries |= {"install": "index.html#install", "niching": "book/nsga3.html"}
+    queries["MDEP"] = "index.html"  # which is also the name of the site
+    page.goto(home)
+    page.click("#quarto-search button")
+    for query, wanted in queries.items():
+        page.fill(".aa-Input", query)
+        hit = page.locator(
+            f".aa-Item a[href*='q={query}#'], .aa-Item a[href$='q={query}']"
+        )
+        first = re.sub(r"\?q=\w+", "", hit.first.get_attribute("href") or "")
+        if not first.endswith(wanted):
+            yield f"the first hit for {query!r} is {first}"
 
 
 def check(page: Page, home: str, names: list[str]) -> list[str]:
-    """Return the faults of all pages, and of the search."""
+    """Return the faults of all pages, and of the ways between them."""
     faults: list[str] = []
 
     def note(fault: str) -> None:
         faults.append(f"{page.url.removeprefix(home)}: {fault}")
 
-    def guard(route: Route) -> None:
-        if route.request.url.startswith(home):
-            route.continue_()
-        else:
-            note(f"outside request {route.request.url}")
-            route.abort()
+    def watch(reply: Any) -> None:
+        if reply.status >= 400 and not reply.url.endswith("favicon.ico"):
+            note(f"missing {reply.url}")
 
-    page.route("**/*", guard)
+    def refuse(route: Any) -> None:
+        note(f"outside request {route.request.url}")
+        route.abort()
+
+    page.route(lambda url: not url.startswith((home, "data:")), refuse)
     page.on("pageerror", lambda error: note(f"script error {error}"))
-    page.on(
-        "response",
-        lambda reply: note(f"missing {reply.url}") if reply.status >= 400 else None,
-    )
-    page.set_viewport_size({"width": 390, "height": 844})
+    page.on("response", watch)
+    page.set_viewport_size(DESKTOP)
     for name in names:
         page.goto(home + name)
-        for fault in faults_of(page, home):
+        for fault in faults_of_page(page, home):
             note(fault)
-    page.set_viewport_size({"width": 1400, "height": 900})
-    page.goto(home)
-    page.click("#quarto-search button")
-    page.keyboard.type("niching")
-    page.wait_for_selector(".search-result-title:has-text('NSGA-III')")
+    for find in [faults_of_reference, faults_of_book, faults_of_search]:
+        for fault in find(page, home):
+            note(fault)
     return faults
 
 
+def launch(playwright: Playwright, name: str) -> Browser:
+    """Start a browser that is installed on this machine."""
+    program = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
+    if program is None:
+        raise SystemExit(f"Put one of {PROGRAMS[name]} on PATH.")
+    if name == "firefox":
+        return playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+    return playwright.chromium.launch(executable_path=program, args=FLAGS)
+
+
 def main() -> None:
-    names = [path.relative_to(SITE).as_posix() for path in sorted(SITE.rglob("*.html"))]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("browser", nargs="?", choices=PROGRAMS, default="chromium")
+    name = parser.parse_args().browser
+    pages = [path.relative_to(SITE).as_posix() for path in sorted(SITE.rglob("*.html"))]
     notebooks = [
         path
         for path in ROOT.glob("nbs/**/*.ipynb")
         if ".ipynb_checkpoints" not in path.parts
     ]
-    if len(names) != len(notebooks):
+    if len(pages) != len(notebooks):
         raise SystemExit(
-            f"{len(notebooks)} notebooks have {len(names)} pages. Run make docs."
+            f"{len(notebooks)} notebooks have {len(pages)} pages. Run make docs."
         )
-    program = next(filter(None, map(shutil.which, BROWSERS)), None)
-    if program is None:
-        raise SystemExit(f"Put one of {BROWSERS} on PATH.")
     server = ThreadingHTTPServer(
         ("127.0.0.1", 0), functools.partial(QuietHandler, directory=str(SITE))
     )
     threading.Thread(target=server.serve_forever, daemon=True).start()
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
-        faults = check(
-            browser.new_page(), f"http://127.0.0.1:{server.server_port}/", names
-        )
+        page = launch(playwright, name).new_page()
+        faults = check(page, f"http://127.0.0.1:{server.server_port}/", pages)
     if faults:
         raise SystemExit("\n".join(faults))
-    print(f"{len(names)} pages are sound.")
+    print(f"{len(pages)} pages are sound in {name}.")
 
 
 if __name__ == "__main__":

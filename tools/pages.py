@@ -1,8 +1,24 @@
-"""A step that nbdev applies to each cell on its way to the site."""
+"""The steps that nbdev applies to each notebook on its way to the site."""
 
 from __future__ import annotations
 
+import ast
+import functools
+import os
+import re
+import sys
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
 from typing import Any
+
+from nbdev.process import Processor
+from nbdev.processors import mk_cell
+
+import mdep
+
+NOTEBOOKS = Path(__file__).resolve().parents[1] / "nbs"
+LONG_CODE = 50  # lines
 
 
 def inline_html(cell: Any) -> None:
@@ -10,3 +26,92 @@ def inline_html(cell: Any) -> None:
     for output in cell.get("outputs", []):
         if html := output.get("data", {}).pop("text/html", None):
             output["data"]["text/markdown"] = [f"```{{=html}}\n{''.join(html)}\n```"]
+
+
+def defined_in(source: str) -> list[str]:
+    """Return the functions and classes that a cell defines."""
+    statements = ast.parse(source).body
+    return [s.name for s in statements if isinstance(s, ast.FunctionDef | ast.ClassDef)]
+
+
+def fold_code(cell: Any) -> None:
+    """Fold a module's imports, and long code. Only a cell with no code is dropped."""
+    if cell.cell_type != "code":
+        return
+    if "default_exp" in cell.directives_:
+        del cell["source"]
+    elif "#| code-fold" not in cell.source:
+        fold = "#| code-fold: true\n#| code-summary:"
+        if "export" in cell.directives_:
+            cell.source = f"{fold} Imports, which the code below needs\n{cell.source}"
+        elif cell.source.count("\n") > LONG_CODE:
+            title = ", ".join(defined_in(cell.source)) or "Code"
+            cell.source = f"{fold} {title}\n{cell.source}"
+
+
+@functools.cache
+def packages_for(module: str) -> set[str]:
+    """Return what must be installed to import a module, beyond mdep and Jupyter."""
+    if module in {*sys.stdlib_module_names, "mdep", "IPython"}:
+        return set()
+    brought = {
+        re.split(r"[^\w-]", line)[0]
+        for line in metadata.requires("mdep") or []
+        if "extra ==" not in line
+    }
+    found = {name.lower().removesuffix("-cpu") for name in distributions()[module]}
+    return found - brought
+
+
+distributions = functools.cache(metadata.packages_distributions)
+
+
+def needs_of(sources: Iterable[str], folder: Path) -> tuple[list[str], bool]:
+    """Return the packages that some cells need, and whether they read stored files."""
+    modules, reads_files = set(), False
+    for node in ast.walk(ast.parse("\n".join(sources))):
+        if isinstance(node, ast.Import):
+            modules |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            modules.add(node.module)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            is_name = bool(re.fullmatch(r"[./]*\w[\w./]{0,80}", node.value))
+            reads_files |= is_name and (folder / node.value).exists()
+    packages = [packages_for(module.split(".")[0]) for module in modules]
+    return sorted(set().union(*packages)), reads_files
+
+
+def offer(path: Path, sources: list[str]) -> str:
+    """Return the line that offers a page's notebook, and says what it needs."""
+    link = (
+        f'<a href="{path.name}" download data-noresolveinput="true">'
+        "Download this page as a notebook</a>."
+    )
+    if not sources:
+        return f"{link} It has no code to run."
+    packages, reads_files = needs_of(sources, path.parent)
+    home = os.path.relpath(NOTEBOOKS / "index.ipynb", path.parent)
+    needs = f"{link} To run it, you need Jupyter and [mdep]({home}#install)"
+    needs += f", and `pip install {' '.join(packages)}`." if packages else "."
+    if reads_files:
+        place = path.relative_to(NOTEBOOKS.parent).as_posix()
+        needs += f" It reads stored results, so run it in the source, as `{place}`."
+    return needs
+
+
+class Signposts(Processor):
+    """Offer the notebook under the title, and mark the source of each public name."""
+
+    def begin(self) -> None:
+        cells, sources = [], []
+        for cell in self.nb.cells:
+            names = []
+            if cell.cell_type == "code" and "source" in cell:
+                sources.append(cell.source)
+                if "exports" in cell.directives_:
+                    names = [n for n in defined_in(cell.source) if n in mdep.__all__]
+            cells += [mk_cell(f"::: {{#source-{name}}}", "markdown") for name in names]
+            cells += [cell, *(mk_cell(":::", "markdown") for _ in names)]
+        line = offer(Path(self.nb.path_).resolve(), sources)
+        cells.insert(1, mk_cell(f"::: {{.notebook}}\n{line}\n:::", "markdown"))
+        self.nb.cells = cells

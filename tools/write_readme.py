@@ -1,4 +1,4 @@
-"""Write README.md, and its figure, from the stored outputs of the home page."""
+"""Write README.md, and its figures, from the stored outputs of the home page."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from typing import Any
 import nbformat
 
 ROOT = Path(__file__).parents[1]
-FIGURE = "nbs/readme.png"
 
 
 def blocks(cell: Any) -> Iterator[str]:
@@ -23,9 +22,10 @@ def blocks(cell: Any) -> Iterator[str]:
     for output in cell.get("outputs", []):
         data = output.get("data", {"text/plain": output.get("text")})
         if "image/png" in data:
-            (ROOT / FIGURE).write_bytes(base64.b64decode(data["image/png"]))
-            description = re.findall(r"fig-alt: (.*)", cell.source)[0]
-            yield f"![{description}]({FIGURE})"
+            options = dict(re.findall(r"#\| ([\w-]+): (.*)", cell.source))
+            figure = f"nbs/readme-{options['label']}.png"
+            (ROOT / figure).write_bytes(base64.b64decode(data["image/png"]))
+            yield f"![{options['fig-alt']}]({figure})\n\n*{options['fig-cap']}*"
         elif "text/markdown" in data:
             yield data["text/markdown"].strip()
         else:

@@ -12,8 +12,8 @@ jobs:
   test:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-latex-base
@@ -27,14 +27,15 @@ jobs:
   site:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - uses: quarto-dev/quarto-actions/setup@v2
       - run: make docs
-      - run: .venv/bin/python tools/check_site.py
-      - uses: actions/upload-pages-artifact@v3
+      - run: .venv/bin/python tools/check_site.py chromium
+      - run: .venv/bin/python tools/check_site.py firefox
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _docs
 
@@ -50,4 +51,4 @@ jobs:
       url: ${{ steps.pages.outputs.page_url }}
     steps:
       - id: pages
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -57,7 +57,7 @@ def take_scoring_routes() -> None:
 
 # %% ../../nbs/internals/commands/02_compiling.ipynb #39fec266
 def take_model_routes() -> None:
-    """Compress each family of model, and prune out of bag."""
+    """Compress each of scikit-learn's families of model, and prune out of bag."""
     X = np.random.default_rng(0).normal(size=(200, 3))
     y = (X[:, 0] + X[:, 1] > 0).astype(int)
     forest = RandomForestClassifier(20, random_state=0).fit(X, y)

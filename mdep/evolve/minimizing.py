@@ -138,9 +138,8 @@ def minimize(
 ) -> Found:
     """Search bit vectors for the best trade-offs among two to ten objectives.
 
-    Returns an object with `solutions`, booleans of shape (n_found, n_bits), and their
-    `values`, of shape (n_found, n_objectives). They are the distinct, non-dominated
-    vectors of the last population (and of MOEA/D's archive), by rising first value.
+    It finds the distinct, non-dominated vectors of the last population (and of
+    MOEA/D's archive), and returns them by rising first value.
 
     Parameters
     ----------
@@ -149,8 +148,11 @@ def minimize(
         (n_solutions, n_objectives), in any units. Lower is better, and +inf is the
         worst. Any vector may come, the empty one too.
     n_bits : int
+        The length of a vector.
     optimizer : "nsga3", "nsga2" or "moead"
+        The rule for which vectors survive: NSGA-III, NSGA-II or MOEA/D.
     population_size : int, at least 4
+        The vectors kept in each generation, and the children bred from them.
     n_generations : int
         The first population counts as one. `function` is called once for each.
     crossover_probability : float
@@ -161,8 +163,16 @@ def minimize(
         Called as `callback(generation, masks, values)` with a copy of each population,
         counting from 0. What it returns is not used.
     random_state : int, Generator, RandomState or None
+        An int gives the same result every time.
     progress : bool
         Show a bar once the search has taken two seconds.
+
+    Returns
+    -------
+    found.solutions : booleans of shape (n_found, n_bits)
+        The vectors.
+    found.values : array of shape (n_found, n_objectives)
+        What `function` gave for each.
     """
     if not callable(function):
         raise TypeError(f"function must be callable, got {function!r}.")

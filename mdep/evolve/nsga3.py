@@ -14,7 +14,7 @@ from numpy.random import Generator
 from .generator import random_below
 from .loop import Optimizer
 from .pareto import pareto_ranks
-from .sorting import positions_of, rank_points
+from .sorting import pareto_front, positions_of, rank_points
 from ..support.bits import copy_row
 from ..support.checks import Array
 from ..support.jit import helper, kernel, twin_of
@@ -383,10 +383,10 @@ class NSGA3(Optimizer):
     def start(self, values: Array) -> None:
         self.units = unit_directions(directions_for(len(values), values.shape[1]))
         self.ideal, self.worst, self.extremes = fresh_memory(values.shape[1])
-        spare = self.state.copy()  # a trial, which only fills the memory
-        select_survivors(
-            values, self.ideal, self.worst, self.extremes, self.units, spare
-        )
+        ranks = np.ones(len(values))  # only rank 0 matters here
+        ranks[pareto_front(values, keep_equal=True)] = 0
+        with np.errstate(invalid="ignore"):  # an objective may be infinite throughout
+            nadir_point(values, ranks, self.ideal, self.worst, self.extremes)
 
     def survive(self, values: Array) -> Array:
         return select_survivors(

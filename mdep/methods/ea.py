@@ -45,6 +45,7 @@ class EA(Method):
     n_evaluations : int
         The number of subsets to score, rounded up to whole generations.
     population_size : int
+        The subsets kept in each generation, and the children bred from them.
     """
 
     _trades_error_for_size = False

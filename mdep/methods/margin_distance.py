@@ -20,6 +20,7 @@ class MarginDistance(Ordering):
     Parameters
     ----------
     target : float from 0 to 1
+        The margin that every row should have. A small one attends to the hard rows.
     form : "strong" or "weak"
         Divide the vote by the size of the pool, or by that of the subset.
     """

@@ -27,6 +27,7 @@ from mdep.methods.objectives import (
     read_objectives,
     units_of,
 )
+from .paper_loop import evolve_papers_case, is_papers_case
 from .population import best_singles, fill_population
 from .problem import Problem
 from .repair import breed_subsets
@@ -79,14 +80,16 @@ class MDEP(Method):
     Parameters
     ----------
     optimizer : "nsga3", "nsga2" or "moead"
+        The rule for which subsets survive: NSGA-III, NSGA-II or MOEA/D.
     objectives : two to ten of "error", "margin_ratio", "size" and functions
         With `costs`, "size" stands for the total cost. With `oob=True`, the margin
         ratio is too noisy to search, and is only reported. A function takes a
         `Problem` and booleans of shape (n_subsets, n_members), and returns a value to
         minimise for each subset, in any unit. The front gets a column of its name.
     population_size : int, at least 4
+        The subsets kept in each generation, and the children bred from them.
     n_generations : int
-        The first population counts as one.
+        How long to search. The first population counts as one.
     crossover_probability : float
         The chance that a pair of parents is crossed.
     mutation_probability : float
@@ -158,6 +161,9 @@ class MDEP(Method):
             watch(0, subsets, score(subsets))
             return unpack(subsets, n_members)
         population = fill_population(problem, singles, size, greedy=start == "greedy")
+        if self.callback is None and is_papers_case(problem, objectives, settings):
+            last = evolve_papers_case(problem, settings, population)
+            return unpack(np.concatenate([singles, last]), n_members)
         values = score(population)
         last, _ = evolve(
             settings.optimizer(size, problem.generator),

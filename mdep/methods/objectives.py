@@ -13,6 +13,7 @@ import numpy as np
 from ..evolve.loop import unit_of
 from ..evolve.minimizing import MAX_OBJECTIVES, check_values
 from .problem import Problem
+from ..objectives.metrics import function_name
 from ..support.bits import size_of, subset_totals, total_of, unpack
 from ..support.checks import Array
 from ..support.jit import kernel
@@ -64,8 +65,7 @@ def read_objectives(objectives: Any, least: int) -> Objectives:
     for entry in entries:
         name = entry
         if callable(entry):
-            inner = getattr(entry, "func", entry)  # the function inside a partial
-            name = stem = getattr(inner, "__name__", type(inner).__name__)
+            name = stem = function_name(entry)
             if name in (*BUILT_IN, "cost", "indices", "weights"):
                 raise ValueError(
                     f"objectives holds a function called {name!r}, and a front has a "

@@ -72,10 +72,11 @@ def read_only(array: Array) -> Array:
 
 # %% ../../nbs/internals/methods/01_problem.ipynb #88b78fd6
 class Problem:
-    """A pool to prune, and the budget to respect.
+    """A pool to prune, and the budget to respect. It is not for storing.
 
     Methods and objectives are handed one. To try yours out, make one, with the
-    arguments of `select`.
+    arguments of `select`. Of its attributes and methods, only those that the reference
+    lists are public.
 
     Attributes
     ----------

@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from ..support.checks import Array, warn
-from ..trees.forests import OUT_OF_BAG
+from ..trees.forests import OUT_OF_BAG, without
 from ..votes.labels import encode
 
 # %% auto #0
@@ -79,11 +79,9 @@ class Adapter:
 
     def subset(self, indices: Array) -> Any:
         """Return a model of the same class that shares nothing with this one."""
-        small = copy.copy(self.model)
+        small = without(self.model, OUT_OF_BAG)
         small.estimators_ = [self.members[index] for index in indices]
         self.cut(small, indices)
-        for name in OUT_OF_BAG:
-            vars(small).pop(name, None)
         cut_extras(self.model, small, indices)
         return copy.deepcopy(small)
 

@@ -118,11 +118,12 @@ class CEPCVClassifier(ClassifierMixin, Trainer):
         FrozenEstimator or a list of them. None is 100 bagged trees. Each winner has
         one vote, for its label, whatever weights the ensemble has.
     n_neighbors : int or "auto"
-        "auto" tunes it in `fit` by leave-one-out, and also `min_correct` if unset.
+        How many validation rows near a query judge the members. "auto" tunes it in
+        `fit` by leave-one-out, and also `min_correct` if unset.
     min_correct : int or None
         How many neighbours a member must get right. None is all of them.
     fallback : "best" or "all"
-        Who votes when nobody reaches `min_correct`.
+        Who votes when nobody reaches `min_correct`: those of the best record, or all.
     standardize : bool
         Scale the features, as they were in `fit`, before measuring distance.
     window_size : int or None
@@ -133,14 +134,16 @@ class CEPCVClassifier(ClassifierMixin, Trainer):
     cv : splitter, int, list of splits or None
         Its last split says which rows are set aside, in place of that.
     random_state : int, Generator, RandomState or None
+        For the split, and for any seed that the pool leaves unset.
     n_jobs : int or None
         Threads for the neighbour search.
 
     Attributes
     ----------
-    estimator_ : the whole fitted pool
-        A frozen pool is not copied, so do not refit it afterwards.
-    n_neighbors_, min_correct_ : the values in use
+    estimator_ : fitted ensemble
+        The whole pool. A frozen pool is not copied, so do not refit it afterwards.
+    n_neighbors_, min_correct_ : int
+        The values in use.
     """
 
     def __init__(

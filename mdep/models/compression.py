@@ -45,15 +45,14 @@ def node_budget(library: Library, max_nodes: Any, has_another: bool) -> int:
     """Return the most nodes that the result may have."""
     n_nodes, least = int(library.ensemble.sizes.sum()), len(library.ensemble.trees)
     if max_nodes is None:
-        budget, name = (
-            (n_nodes if has_another else n_nodes // 10),
-            "A tenth of the nodes, ",
-        )
+        budget = n_nodes if has_another else n_nodes // 10
+        name = f"A tenth of the nodes, {budget},"
     else:
-        budget, name = check_integer("max_nodes", max_nodes, 0), "max_nodes="
+        budget = check_integer("max_nodes", max_nodes, 0)
+        name = f"max_nodes={budget}"
     if budget < least:
         raise ValueError(
-            f"{name}{budget} cannot be met: the least is {least}, for a model that "
+            f"{name} cannot be met: the least is {least}, for a model that "
             "predicts a constant."
         )
     return min(budget, n_nodes)
@@ -130,7 +129,7 @@ def compress(
         The training rows, or any like them, in a form that the model takes.
     y : array or None
         Their labels. Without them, the result imitates the model. So it does for a
-        model of a median or a quantile, or with a robust loss.
+        model of a median or a quantile, with a robust loss, or boosted after a sampler.
     max_nodes : int or None
         A cap on splits and leaves together. If the model is within its caps already,
         its trees come back as they are.
@@ -149,6 +148,7 @@ def compress(
         The weights that the model was trained with. Its class weights are applied
         for you.
     random_state : int, Generator, RandomState or None
+        For the synthetic rows and other draws. An int gives the same model every time.
     n_jobs : int or None
         Threads for labelling the synthetic rows. The result never depends on it.
     progress : bool

@@ -126,12 +126,16 @@ def has_probabilities(pruner: Pruner) -> bool:
 class PrunedClassifier(ClassifierMixin, Pruner):
     """Train a pool of classifiers and prune it.
 
+    Options that it shares with `prune` mean the same.
+
     Parameters
     ----------
     estimator : ensemble or None
         Any classifier that `prune` takes. It is cloned and trained, unless it is a
         FrozenEstimator or a list of them. None is 100 bagged trees.
-    method : name or Method
+    oob : bool
+        Train on all the rows, and judge members on those that they did not draw. Set
+        `max_size` or `tolerance` too; `prune` has the details.
     validation_fraction : float or None
         The share of rows set aside to choose the members, stratified by class, or as
         whole groups if `fit` is given `groups`. None is 0.3. With `oob=True` or a
@@ -140,12 +144,12 @@ class PrunedClassifier(ClassifierMixin, Pruner):
         Its last split says which rows train and which are set aside, in place of
         `validation_fraction`. For rows in time order, use `TimeSeriesSplit`.
 
-    The other options are those of `prune`.
-
     Attributes
     ----------
-    estimator_ : the pruned model, which needs no mdep to load
+    estimator_ : fitted ensemble
+        The pruned model, which needs no mdep to load.
     selection_ : Selection
+        The members that were kept, and the front that they were picked from.
     """
 
     @property
@@ -164,5 +168,15 @@ class PrunedClassifier(ClassifierMixin, Pruner):
 class PrunedRegressor(RegressorMixin, Pruner):
     """Train a pool of regressors and prune it.
 
-    The parameters and attributes are those of `PrunedClassifier`.
+    The options and attributes are those of `PrunedClassifier`.
+
+    Parameters
+    ----------
+    estimator : ensemble or None
+        Any regressor that `prune` takes. It is cloned and trained, unless it is a
+        FrozenEstimator or a list of them. None is 100 bagged trees.
+    validation_fraction : float or None
+        The share of rows set aside to choose the members, as whole groups if `fit` is
+        given `groups`. None is 0.3. With `oob=True` or a frozen estimator, no rows are
+        set aside.
     """

@@ -151,9 +151,16 @@ def icbp_pool(
 ) -> VotingClassifier:
     """Return the CEPCV paper's pool, unfitted: a majority vote of 2 ** n_bits networks.
 
-    This is a reconstruction of nBBC-ICBP-ES. There is an `ICBPClassifier` for every
-    code of `n_bits` bits, up to 12. Each takes its other settings from `network`.
-    With no `random_state`, the seeds are left for whatever fits the pool to set.
+    This is a reconstruction of nBBC-ICBP-ES.
+
+    Parameters
+    ----------
+    n_bits : int, up to 12
+        The number of hidden units. There is an `ICBPClassifier` for every code.
+    network : ICBPClassifier or None
+        The network from which each member takes its other settings.
+    random_state : int, Generator, RandomState or None
+        With None, the seeds are left for whatever fits the pool to set.
     """
     if check_integer("n_bits", n_bits, 1) > 12:
         raise ValueError(

@@ -20,6 +20,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .adapter import Adapter, Draws
 from .wrappers import last_step, unfreeze
 from ..support.checks import Array
+from ..trees.families import advice_for
+from ..trees.forests import sklearn_numbers
 from ..votes.arguments import take_rows
 from ..votes.labels import distinct_labels
 
@@ -41,14 +43,7 @@ class Forest(Adapter):
     """Random forests and extra trees. One tree checks X for them all."""
 
     def prepare(self, X: Any) -> Any:
-        return validate_data(
-            self.model,
-            X,
-            reset=False,
-            dtype=np.float32,
-            accept_sparse="csr",
-            ensure_all_finite="allow-nan",
-        )
+        return sklearn_numbers(self.model, X)
 
     def predict(self, index: int, X: Any) -> Array:
         return self.members[index].predict(X, check_input=index == 0)
@@ -254,8 +249,9 @@ ADVICE = {  # by a part of the name of the class
     "TransformedTarget": "Prune its regressor_ on the transformed y, and undo the "
     "transformation on the result's predictions.",
     "OneVs": "Prune each of its estimators_ on that one's own two classes.",
-    "MultiOutput": "Prune each of its estimators_ on that one's own column of y.",
-    "Boosting": BOOSTED,
+    "MultiOutputEstimator": "Prune each of its estimators_ on its own column of y.",
+    "AdaBoostRegressor": "It predicts a weighted median, which mdep cannot score.",
+    "GradientBoosting": BOOSTED,
     "Booster": BOOSTED,
     "XGBModel": BOOSTED,
     "LGBMModel": BOOSTED,
@@ -270,11 +266,9 @@ def adapter_type(model: Any, name: str = "model") -> type[Adapter]:
     for kind, adapter in ADAPTERS.items():
         if isinstance(last, kind):
             return adapter
-    lineage = " ".join(kind.__name__ for kind in type(last).__mro__)
-    reason = "".join(f"{text} " for part, text in ADVICE.items() if part in lineage)
     raise TypeError(
         f"{name} is a {type(last).__name__}, which cannot be pruned. "
-        f"{reason}{SUPPORTED}"
+        f"{advice_for(last, ADVICE)}{SUPPORTED}"
     )
 
 

@@ -65,6 +65,13 @@ def member_predictions(model: Any, X: Any) -> Array:
 
     It does not carry the weights of AdaBoost or of a Voting model. `prune` uses
     those by itself; to `select`, pass them as `member_weights`.
+
+    Parameters
+    ----------
+    model : fitted ensemble
+        Any that `prune` takes.
+    X : rows
+        In any form that the model takes.
     """
     adapter, X = open_model(model, X)
     outputs = predict_members(adapter, X, adapter.kind)
@@ -76,7 +83,15 @@ def subset(model: Any, indices: Any, *, weights: Any = None) -> Any:
 
     The result needs no mdep to load, and shares nothing with `model`, which is left
     unchanged. Its `oob_*` results are dropped, as they described the whole ensemble.
-    For a Voting model, `weights` sets the weight of each of `indices`.
+
+    Parameters
+    ----------
+    model : fitted ensemble
+        Any that `prune` takes.
+    indices : integers
+        The positions of the members to keep, as in a row of a front.
+    weights : array or None
+        For a Voting model, the weight of each of `indices`.
     """
     adapter = adapt(model)
     chosen = check_indices("indices", indices, len(adapter.members))

@@ -90,16 +90,23 @@ def compression_path(
 ) -> CompressionPath:
     """Compress a model to many sizes, and measure each on the validation rows.
 
-    The arguments are those of `compress`. The sizes are a factor of two apart, from a
-    few nodes up to four tenths of them, and then the whole model. The result has:
+    The sizes are a factor of two apart, from a few nodes up to four tenths of them,
+    and then the whole model. Arguments mean what they do for `compress`.
 
-    front : DataFrame
+    Parameters
+    ----------
+    validation : (X, y) or (X, y, sample_weight)
+        Rows that neither the model nor this function learns from.
+
+    Returns
+    -------
+    path.front : DataFrame
         A row for each size that no other beats in `error`, `margin_ratio` and `nodes`
         together, smallest first. It also has the `bytes` of the model's pickle, and
         its `members`, which are trees or rounds of boosting.
-    model : method
+    path.model : method
         `model(row)` returns the model at a row of the front.
-    plot : method
+    path.plot : method
         `plot(ax=None)` draws the error against the nodes, and numbers the rows.
     """
     library = open_for_compression(model)

@@ -108,6 +108,8 @@ def prune(
 ) -> Any:
     """Return a smaller fitted model of the same class. `model` is left unchanged.
 
+    Options that it shares with `select` mean the same.
+
     Parameters
     ----------
     model : fitted ensemble
@@ -135,8 +137,6 @@ def prune(
     weighted : bool
         Fit a weight for each member that is kept, and write those into the result.
         Only a Voting model can take them.
-
-    The other options are those of `select`.
     """
     search = partial(
         select_members,

@@ -55,7 +55,7 @@ from ..votes.pool import Votes
 
 # %% auto #0
 __all__ = ['Scoring', 'Definition', 'SCORE', 'AUC', 'SQUARED', 'METRICS', 'Metric', 'is_for_values', 'check_name', 'named_metric',
-           'scoring_name', 'own_metric', 'find_metric', 'error_and_ratio', 'is_within']
+           'function_name', 'scoring_name', 'own_metric', 'find_metric', 'error_and_ratio', 'is_within']
 
 # %% ../../nbs/internals/objectives/04_metrics.ipynb #06571b03
 Scoring: TypeAlias = str | Callable[..., Any] | None
@@ -214,6 +214,12 @@ def named_metric(name: str, votes: Votes) -> Metric:
     return metric
 
 # %% ../../nbs/internals/objectives/04_metrics.ipynb #b03f302a
+def function_name(function: Any) -> str:
+    """Return the name of a function, or of the one inside a partial."""
+    inner = getattr(function, "func", function)
+    return str(getattr(inner, "__name__", type(inner).__name__))
+
+
 def scoring_name(scoring: Scoring, votes: Votes) -> str:
     """Return the name of the score, of which higher is better."""
     if scoring is None:
@@ -223,8 +229,7 @@ def scoring_name(scoring: Scoring, votes: Votes) -> str:
     if is_scorer(scoring):  # it prints as make_scorer(name, option=...)
         name = re.split("[(),]", repr(scoring))[1]
         return f"neg_{name}" if "greater_is_better=False" in repr(scoring) else name
-    inner = getattr(scoring, "func", scoring)  # the function inside a partial
-    return f"neg_{getattr(inner, '__name__', type(inner).__name__)}"
+    return f"neg_{function_name(scoring)}"
 
 
 def own_metric(scoring: Any, votes: Votes) -> Metric:

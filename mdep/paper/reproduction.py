@@ -16,12 +16,12 @@ from .protocol import papers_design
 from .tasks import TASKS, load_task
 from ..study.designs import Design
 from ..study.running import Source, run_design
-from ..study.store import load_results, read_all_units, read_manifest
+from ..study.store import read_all_units, read_manifest, results_table
 from ..study.trials import DataSet
 from ..support.checks import check_choice, check_flag, check_integer, count_jobs
 
 # %% auto #0
-__all__ = ['paper_data', 'is_finished', 'reproduce']
+__all__ = ['paper_data', 'finished_results', 'reproduce']
 
 # %% ../../nbs/internals/paper/03_reproduction.ipynb #c992010c
 def paper_data(task: str) -> DataSet:
@@ -29,15 +29,17 @@ def paper_data(task: str) -> DataSet:
     return DataSet(task, *load_task(task))
 
 
-def is_finished(folder: Path, design: Design) -> bool:
-    """Say whether a folder holds all of a design's splits, by whatever release."""
+def finished_results(folder: Path, design: Design) -> pd.DataFrame | None:
+    """Return a folder's results, by whatever release, if it has all of a design's."""
     if not (folder / "run.json").exists():
-        return False
+        return None
     settings = read_manifest(folder)["settings"]
     stored = [settings.get(name) for name in ["title", "tasks", "n_splits"]]
-    return stored == [design.title, design.tasks, design.n_splits] and all(
-        len(units) == design.n_splits for units in read_all_units(folder).values()
-    )
+    if stored != [design.title, design.tasks, design.n_splits]:
+        return None
+    units = read_all_units(folder)
+    is_finished = all(len(each) == design.n_splits for each in units.values())
+    return results_table(units) if is_finished else None
 
 
 def reproduce(
@@ -50,9 +52,22 @@ def reproduce(
 ) -> pd.DataFrame:
     """Run the papers' experiments, store them in `out`, and return `load_results(out)`.
 
-    Each split is stored as soon as it is done, and a second call goes on from there.
-    `tasks` defaults to all twenty. Their data comes from OpenML, or from the folder
-    of ARFF files that the environment variable MDEP_DATA names.
+    The data comes from OpenML, or from the folder of ARFF files that the environment
+    variable MDEP_DATA names.
+
+    Parameters
+    ----------
+    out : folder
+        Each split is stored there as soon as it is done, and a second call goes on
+        from there.
+    tasks : list of names or None
+        None is all twenty. `mdep reproduce --help` lists them.
+    n_splits : int
+        Splits of each task.
+    n_jobs : int or None
+        Splits to run at once, in processes; -1 is every core.
+    progress : bool
+        Show a bar for the splits.
     """
     if isinstance(tasks, str) or (tasks is not None and len(tasks) == 0):
         raise ValueError(f"tasks must list one or more task names, got {tasks!r}.")
@@ -65,7 +80,7 @@ def reproduce(
     design = papers_design(names, check_integer("n_splits", n_splits, 1))
     count_jobs(n_jobs)
     check_flag("progress", progress)
-    if is_finished(Path(out), design):
-        return load_results(out)
+    if (results := finished_results(Path(out), design)) is not None:
+        return results
     sources: dict[str, Source] = {name: partial(paper_data, name) for name in names}
     return run_design(design, sources, Path(out), n_jobs, progress)

@@ -178,6 +178,7 @@ def experiment(
         Any model that `prune` takes, unfitted. It is cloned and trained for each split.
         None is the paper's 100 bagged trees.
     n_splits : int
+        Splits of each data set.
     out : folder or None
         Each split is stored there as soon as it is done, and a second call goes on
         from there. A folder that other methods, data or settings made is refused.
@@ -195,6 +196,7 @@ def experiment(
     n_jobs : int or None
         Splits to run at once, on whichever joblib backend is active.
     progress : bool
+        Show a bar for the splits.
     """
     task = task_of_pool(pool, task)
     n_splits, n_runs = (

@@ -110,14 +110,19 @@ def plot_ablation(
 
     Parameters
     ----------
-    results : DataFrame with `split`, `method`, `error`, and optionally `task`
+    results : DataFrame
+        From `experiment` or `load_results`, or any with the columns `split`, `method`,
+        `error`, and optionally `task`.
     pairs : dict from a label to two method names
         The second's error is subtracted from the first's. None is the paper's
         ablation: three objectives against two, for each optimizer.
     overlap : float
         Test rows over all other rows, which widens the 95% intervals for splits that
         share rows. It is 0.5 for equal thirds; 0 treats splits as independent.
+    ax : Matplotlib axes or None
+        Where to draw. None makes a new figure. The axes are returned.
     metric : "error", "size" or another column of results
+        What to subtract.
     by_task : bool
         False draws only the means over tasks, on a scale that suits them.
     """
@@ -161,8 +166,17 @@ def plot_critical_difference(
 ) -> Axes:
     """Draw the methods' mean ranks over tasks. A bar joins those not told apart.
 
-    `results` needs the columns `task`, `split`, `method` and `error`. `methods`
-    defaults to those that ran on every task. The test is Nemenyi's, at 0.05.
+    The test is Nemenyi's, at 0.05.
+
+    Parameters
+    ----------
+    results : DataFrame
+        From `experiment` or `load_results`, or any with the columns `task`, `split`,
+        `method` and `error`.
+    methods : list of names or None
+        None is those that ran on every task.
+    ax : Matplotlib axes or None
+        Where to draw. None makes a new figure. The axes are returned.
     """
     if "task" not in getattr(results, "columns", []) or results["task"].nunique() < 2:
         raise ValueError("results must have a task column, with two tasks or more.")

@@ -118,8 +118,15 @@ def plot_margins(
 ) -> Axes:
     """Draw a histogram of the margins of each subset, in bins of 0.2.
 
-    `subsets` maps a label to a Selection, or to member indices. A blend votes with its
-    own weights. The other arguments are those of `select`.
+    Arguments that it shares with `select` mean the same.
+
+    Parameters
+    ----------
+    subsets : dict
+        A label for each Selection, or list of member indices. A blend votes with its
+        own weights.
+    ax : Matplotlib axes or None
+        Where to draw. None makes a new figure. The axes are returned.
     """
     check_named("subsets", subsets)
     votes = make_votes(predictions, y, task, classes, member_weights)
@@ -151,7 +158,14 @@ def plot_fronts(
 ) -> Axes:
     """Draw the error on these rows, against size, of every subset on each front.
 
-    `selections` maps a label to a Selection. The other arguments are those of `select`.
+    Arguments that it shares with `select` mean the same.
+
+    Parameters
+    ----------
+    selections : dict
+        A label for each Selection.
+    ax : Matplotlib axes or None
+        Where to draw. None makes a new figure. The axes are returned.
     """
     check_named("selections", selections)
     votes = make_votes(predictions, y, task, classes, member_weights)

@@ -157,10 +157,12 @@ def select_from(
     if tolerance is not None:
         tolerance = check_number("tolerance", tolerance, 0)
         method._check_tolerance()
-    problem = make_problem(votes, needs_scorer=not method._proposes_weights, **options)
+    needs_scorer = not method._proposes_weights
+    problem = make_problem(votes, needs_scorer=needs_scorer, **options)
     method._objectives(problem)  # a slip in these should not wait for the search
     with ExitStack() as stack:
-        if n_threads > 1 and not problem.metric.is_borrowed:  # which may not be safe
+        # A borrowed metric may not be safe on threads.
+        if n_threads > 1 and needs_scorer and not problem.metric.is_borrowed:
             scorer = stack.enter_context(on_threads(problem.scorer, n_threads))
             problem = changed(problem, scorer=scorer)
         return choose(problem, method, method.search(problem), tolerance, weighted)
@@ -195,8 +197,14 @@ def select(
         A data frame (pandas, Polars or pyarrow) or a dict of arrays names the members.
         Rows are paired with those of `y` by position.
     y : array of shape (n_samples,)
+        The true labels or values.
     method : name or Method
+        "mdep", "pep" or "ea", which evolve subsets; "reduce_error", "margin_distance",
+        "complementarity", "dhcep", "drep", "kappa" or "caruana", which go a member at
+        a time; or "top_k", "best_individual" or "all". To set a method's parameters,
+        pass an instance of its class.
     task : "classification" or "regression"
+        Whether the members predict classes or values.
     classes : list or None
         The classes along the last axis of probabilities. None is the sorted labels
         of `y`.
@@ -215,13 +223,14 @@ def select(
     costs : array of shape (n_members,) or None
         A positive number per member. The total replaces size as an objective.
     max_cost : float or None
-        A cap on that total.
+        A cap on the total of `costs`.
     tolerance : float or None
         Take the smallest (or cheapest) subset whose error is within this much of
         the least on the front.
     sample_weight : array of shape (n_samples,) or None
         Only their proportions count: weights of 2 and 4 act as one row and two.
     random_state : int, Generator, RandomState or None
+        The source of all random choices. An int gives the same result every time.
     n_jobs : int or None
         Threads for scoring in MDEP and the EA; -1 is every core. Small problems use
         one, and so do metrics that have no kernel. The result never depends on it.

@@ -126,7 +126,7 @@ class Selection:
     def _headline(self) -> str:
         chosen = self.front.loc[self._row]
         cost = f", cost {chosen['cost']:g}" if "cost" in chosen else ""
-        error_name = self._error_name.replace("−", "-")  # not every console has "−"
+        error_name = self._error_name.replace("−", "-")  # 0.1.0 stored this sign
         return (
             f"{len(self.indices)} of {self._n_members} members, by {self._method}: "
             f"{error_name} {chosen['error']:.4g}, "

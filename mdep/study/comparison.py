@@ -231,11 +231,15 @@ def compare(
 ) -> Comparison:
     """Run methods on the same repeated splits of the rows, and test them.
 
+    It returns a `Comparison`. Options that it shares with `select` mean the same, and
+    apply to every method.
+
     Parameters
     ----------
     methods : list of names and Methods, or a dict that names them
         The others are tested against the first.
     n_splits : int, at least 2
+        How many times the rows are split at random.
     test_fraction : float
         The share of rows, of each class, on which the choice is scored.
     cv : splitter, int, list of splits or None
@@ -244,8 +248,8 @@ def compare(
         A label per row. No group is split between choosing and testing.
     n_jobs : int or None
         Splits to run at once, in processes.
-
-    The other options are those of `select`, and apply to every method.
+    progress : bool
+        Show a bar for the splits.
     """
     named = name_methods(methods)
     n_splits = check_integer("n_splits", n_splits, 2)

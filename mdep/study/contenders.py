@@ -22,7 +22,7 @@ from ..trees.forests import Forest
 from ..trees.library import Library
 
 # %% auto #0
-__all__ = ['open_ensemble', 'count_members', 'nodes_if_trees', 'Size', 'size_of', 'predictor', 'matching_count', 'unchosen_model']
+__all__ = ['open_ensemble', 'nodes_if_trees', 'Size', 'size_of', 'predictor', 'matching_count', 'unchosen_model']
 
 # %% ../../nbs/internals/study/02_contenders.ipynb #071cb9e7
 def open_ensemble(model: Any, name: str = "model") -> Adapter | Library:
@@ -30,17 +30,6 @@ def open_ensemble(model: Any, name: str = "model") -> Adapter | Library:
     if family_of(last_step(model)) in (None, Forest):
         return adapt(model, name)
     return open_library(last_step(model), name)
-
-
-def count_members(model: Any) -> int:
-    """Return the members or rounds of an ensemble, and 1 for any other model."""
-    try:
-        opened = open_ensemble(model)
-    except (TypeError, ValueError):
-        return len(getattr(last_step(model), "estimators_", [model]))
-    if isinstance(opened, Library):
-        return opened.ensemble.n_members
-    return len(opened.members)
 
 
 def nodes_if_trees(model: Any) -> float:
@@ -58,7 +47,14 @@ class Size(NamedTuple):
 
 def size_of(model: Any) -> Size:
     """Measure a model. That reads all of a boosted one, so do it once."""
-    return Size(count_members(model), nodes_if_trees(model))
+    try:
+        opened = open_ensemble(model)
+    except (TypeError, ValueError):
+        members = getattr(last_step(model), "estimators_", [model])
+        return Size(len(members), nodes_if_trees(model))
+    if isinstance(opened, Library):
+        return Size(opened.ensemble.n_members, int(opened.ensemble.sizes.sum()))
+    return Size(len(opened.members), nodes_if_trees(model))
 
 # %% ../../nbs/internals/study/02_contenders.ipynb #c37e631e
 def predictor(

@@ -62,9 +62,10 @@ def gain_over(first: Tested, second: Tested, metric: Metric) -> Estimate:
     return with_interval(first.score - second.score, gaps, 1.0, degrees)
 
 # %% ../../nbs/internals/study/03_intervals.ipynb #fd58de40
-def verdict(pruned: Tested, other: Tested, votes: Votes, metric: Metric) -> str:
-    """Say what the interval shows."""
-    gain = gain_over(pruned, other, metric)
+def verdict(
+    gain: Estimate, pruned: Tested, other: Tested, votes: Votes, metric: Metric
+) -> str:
+    """Say what the interval of the pruned model's gain shows."""
     if gain.ci_low <= 0 <= gain.ci_high:
         return "no clear difference"
     differs = (pruned.shares != other.shares).any(axis=1)

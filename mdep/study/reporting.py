@@ -5,6 +5,7 @@
 # %% ../../nbs/internals/study/04_reporting.ipynb #359a826d
 from __future__ import annotations
 
+import pickle
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -39,7 +40,7 @@ from ..votes.pool import Votes
 
 # %% auto #0
 __all__ = ['timed_test', 'counted_rows', 'check_fitted', 'plain_model', 'check_classes', 'check_pair', 'read_rivals',
-           'read_test_rows', 'report']
+           'bytes_if_picklable', 'read_test_rows', 'report']
 
 # %% ../../nbs/internals/study/04_reporting.ipynb #aa60d1d3
 def timed_test(
@@ -87,20 +88,21 @@ def plain_model(pruned: Any, name: str = "pruned") -> Any:
 def check_classes(full: Adapter | Library, other: Any, name: str) -> None:
     """Refuse a model that does not predict what the full one does."""
     last = last_step(other)
-    is_plain = hasattr(last, "fit")
-    if is_plain:
+    is_list = isinstance(last, list | tuple)
+    if hasattr(last, "fit"):
         check_fitted(last, name)
-    elif not hasattr(last, "predict") and not isinstance(last, list | tuple):
-        raise TypeError(f"{name} must be a fitted model, got {type(last).__name__}.")
-    if is_plain or not (isinstance(last, list | tuple) or family_of(last)):
-        classes = getattr(last, "classes_", None if is_plain else full.classes)
-    else:
+        classes = getattr(last, "classes_", None)
+    elif is_list or family_of(last):
         classes = open_ensemble(last, name).classes
+    elif hasattr(last, "predict"):
+        classes = getattr(last, "classes_", full.classes)
+    else:
+        raise TypeError(f"{name} must be a fitted model, got {type(last).__name__}.")
     known, own = (
         np.atleast_1d(np.asarray(each)).tolist() for each in (full.classes, classes)
     )
     # A list's members may each know only some of the classes.
-    if not (set(own) <= set(known) if isinstance(last, list | tuple) else own == known):
+    if not (set(own) <= set(known) if is_list else own == known):
         raise ValueError(f"{name} and model do not predict the same classes.")
 
 
@@ -133,6 +135,14 @@ def read_rivals(rivals: Any, full: Adapter | Library) -> dict[Any, Any]:
     return plain
 
 # %% ../../nbs/internals/study/04_reporting.ipynb #6b3f206d
+def bytes_if_picklable(model: Any) -> float:
+    """Return the length of a model's pickle, or NaN if it has none."""
+    try:
+        return count_bytes(model)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return np.nan
+
+
 def read_test_rows(model: Any, full: Adapter | Library, X: Any, y: Any) -> Votes:
     """Encode y, and warn if the model shows that it trained on X."""
     if isinstance(full, Library):
@@ -157,14 +167,25 @@ def report(
 ) -> pd.DataFrame:
     """Compare a model with its pruned or compressed form, on rows new to both.
 
-    `scoring` and `sample_weight` are as for `select`, so a plain function gets
-    probabilities if it can read them. `rivals` names other fitted models to compare,
-    such as one that was retrained to be small.
+    The result is a DataFrame with the rows "full", "pruned" and "unchosen", and then
+    the rivals. "unchosen" is the first members of `model`, of about the size of
+    `pruned`. Its columns are listed under Returns.
 
-    Returns a DataFrame with the rows "full", "pruned" and "unchosen", and then the
-    rivals. "unchosen" is the first members of `model`, of about the size of `pruned`.
-    The columns are:
+    Parameters
+    ----------
+    model, pruned : fitted models
+        The original, and what `prune` or `compress` made of it.
+    X, y : test rows
+        Rows that played no part in training or shrinking.
+    scoring : name, scorer, function or None
+        As for `select`, so a plain function gets probabilities if it can read them.
+    rivals : dict or None
+        Other fitted models by name, such as one that was retrained to be small.
+    sample_weight : array of shape (n_samples,) or None
+        A weight for each test row.
 
+    Returns
+    -------
     score : float
         As scikit-learn defines it: higher is better. For a function, minus its value.
     difference, ci_low, ci_high : float
@@ -172,8 +193,8 @@ def report(
     verdict : str
         What that interval says, or "too few rows to tell" where it is unreliable.
     members, bytes, predict_seconds : numbers
-        A round of boosting is one member. The bytes are those of a pickle, and the
-        time is for all of X.
+        A round of boosting is one member. The bytes are those of a pickle, or NaN if
+        the model cannot be pickled. The time is for all of X.
     nodes : number
         Splits and leaves, or NaN for a model that is not made of trees.
     metric : str
@@ -201,7 +222,7 @@ def report(
     for name, each in models.items():
         pair = tests["pruned"], tests[name]
         gain = gain_over(*pair, metric)
-        said = verdict(*pair, counted_rows(votes), metric)
+        said = verdict(gain, *pair, counted_rows(votes), metric)
         rows[name] = {
             "score": tests[name].score,
             "difference": gain.difference,
@@ -209,7 +230,7 @@ def report(
             "ci_high": gain.ci_high,
             "verdict": "" if name == "pruned" else said,
             "members": sizes[name].members,
-            "bytes": count_bytes(each),
+            "bytes": bytes_if_picklable(each),
             "predict_seconds": seconds[name],
             "nodes": sizes[name].nodes,
             "metric": scoring_name(scoring, votes),

@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 # %% auto #0
-__all__ = ['FORMAT', 'Units', 'write_json', 'read_json', 'task_path', 'settings_of_format_1', 'is_count', 'lists_names',
+__all__ = ['FORMAT', 'Units', 'write_json', 'read_json', 'digest', 'task_path', 'settings_of_format_1', 'is_count', 'lists_names',
            'fault_of_settings', 'read_manifest', 'is_outcome', 'fault_of', 'read_units', 'read_all_units',
            'results_table', 'load_results']
 
@@ -49,11 +49,16 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 # %% ../../nbs/internals/study/06_store.ipynb #d20e9fcf
+def digest(*parts: bytes) -> str:
+    """Return a short hash. Stored folders hold these, so it must never change."""
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
 def task_path(folder: Path, task: str, tasks: list[str]) -> Path:
     """Return the file of one of `tasks`."""
     n_alike = [name.lower() for name in ["run", *tasks]].count(task.lower())
     if n_alike > 1 or not re.fullmatch(r"[A-Za-z0-9_-]{1,60}", task):
-        task = f"task.{hashlib.sha256(ascii(task).encode()).hexdigest()[:16]}"
+        task = f"task.{digest(ascii(task).encode())}"
     return folder / f"{task}.json"
 
 # %% ../../nbs/internals/study/06_store.ipynb #b5615238
@@ -214,5 +219,10 @@ def load_results(folder: str | os.PathLike[str]) -> pd.DataFrame:
 
     Returns a DataFrame with a row per `task`, `split`, `method` and `run`: the test
     `error`, the `size` and the `validation_error`.
+
+    Parameters
+    ----------
+    folder : path
+        The `out` of that call, from this release or any earlier one.
     """
     return results_table(read_all_units(Path(folder)))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from .cells import TESTS, Cell, by_split, make_cells, tallies
-from .descriptions import digest
+from .store import digest
 from ..support.checks import check_choice, check_integer
 
 if TYPE_CHECKING:
@@ -63,6 +63,7 @@ def table(
         From `experiment` or `load_results`, or several of those joined by `pd.concat`.
         On each task, only the splits that all its methods share are used.
     metric : "error", "size" or another column of results
+        What the cells hold. Lower counts as better.
     methods : list of names or None
         The columns, in order. None is all, as they first appear. A task on which the
         first of these did not run is left out.

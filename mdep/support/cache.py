@@ -44,7 +44,9 @@ class Folders:
     def __init__(self) -> None:
         digest = source_digest()  # now, in case the files change under this process
         named = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME")
-        self.own = Path(named or os.path.expanduser("~/.cache"), "mdep", digest)
+        home = os.path.expanduser("~/.cache")
+        home = os.devnull if home.startswith("~") else home  # no home, so no cache
+        self.own = Path(named or home, "mdep", digest)
         beside = Path(str(resources.files("mdep")), "__pycache__", digest)
         self.shared = self.own if named else beside
         self.fault: OSError | None = None  # why a kernel was not stored

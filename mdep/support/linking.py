@@ -108,13 +108,17 @@ class Kernel(CPUDispatcher):
     def _numba_type_(self) -> Any:
         return self.typingctx.resolve_value_type(self.py_func)
 
+    def __reduce__(self) -> str:
+        return str(self.py_func.__qualname__)  # by name, as a function is pickled
+
     def enable_caching(self) -> None:
         self._cache = KernelCache(self.py_func)
 
     def compile(self, signature: Any) -> Any:
         start, was_collecting = time.perf_counter(), gc.isenabled()
         try:
-            gc.disable()
+            if was_collecting:  # or another thread has paused it, and will resume it
+                gc.disable()
             return super().compile(signature)
         finally:
             if was_collecting:

@@ -61,11 +61,11 @@ class Ensemble:
         """The nodes in each tree, by output and member."""
         return np.array([[len(tree.nodes) for tree in each] for each in self.trees])
 
-    def each_tree(self) -> Iterator[tuple[int, Tree]]:
-        """Yield the output and the tree, member by member."""
+    def each_tree(self) -> Iterator[Tree]:
+        """Yield the trees, member by member."""
         for member in range(self.n_members):
-            for output, trees in enumerate(self.trees):
-                yield output, trees[member]
+            for trees in self.trees:
+                yield trees[member]
 
     def add_member(
         self, member: int, rows: Rows, totals: Array, among: Array | None = None

@@ -17,7 +17,7 @@ from .lightgbm_models import LightGBM
 from .xgboost_models import XGBoost
 
 # %% auto #0
-__all__ = ['FAMILIES', 'COMPRESSIBLE', 'REASONS', 'family_of', 'open_library']
+__all__ = ['FAMILIES', 'COMPRESSIBLE', 'REASONS', 'family_of', 'advice_for', 'open_library']
 
 # %% ../../nbs/internals/trees/18_families.ipynb #81736670
 FAMILIES: dict[str, type[Library]] = {
@@ -47,7 +47,7 @@ REASONS = {  # by a part of the name of the class
     "SearchCV": "A search stands for its best_estimator_, so fit it with refit=True.",
     "TransformedTarget": "Compress its regressor_, on the transformed y.",
     "OneVs": "Compress each of its estimators_ on that one's own two classes.",
-    "MultiOutput": "Compress each of its estimators_ on that one's own column of y.",
+    "MultiOutputEstimator": "Compress each of its estimators_ on its own column of y.",
 }
 
 
@@ -59,17 +59,19 @@ def family_of(model: Any) -> type[Library] | None:
     return None
 
 
+def advice_for(model: Any, advice: dict[str, str]) -> str:
+    """Return the advice whose key is in the name of one of a model's classes."""
+    lineage = " ".join(kind.__name__ for kind in type(model).__mro__)
+    return "".join(f"{text} " for part, text in advice.items() if part in lineage)
+
+
 def open_library(model: Any, name: str = "model") -> Library:
     """Read a fitted model."""
     family = family_of(model)
     if family is None:
-        lineage = " ".join(kind.__name__ for kind in type(model).__mro__)
-        reason = "".join(
-            f"{text} " for part, text in REASONS.items() if part in lineage
-        )
         raise TypeError(
             f"{name} is a {type(model).__name__}, which cannot be compressed. "
-            f"{reason}{COMPRESSIBLE}"
+            f"{advice_for(model, REASONS)}{COMPRESSIBLE}"
         )
     if hasattr(model, "fit"):
         check_is_fitted(model, msg=f"{name}, a %(name)s, is not fitted.")

@@ -81,7 +81,7 @@ def best_rung(
     for step in range(n_steps):
         tallies[step, 0] = tallies[step, 1] = 0
     for place in range(len(held)):
-        merged = np.uint64(np.int64(rungs[held[place]]) + start >> shift)
+        merged = np.int64(rungs[held[place]]) + start >> shift
         tallies[merged, 0] += pairs[place, 0]
         tallies[merged, 1] += pairs[place, 1]
     total = weight = left_total = left_weight = 0.0

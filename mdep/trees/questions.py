@@ -32,10 +32,10 @@ class Survey(NamedTuple):
 
 
 def take_survey(ensemble: Ensemble, generator: np.random.Generator) -> Survey:
-    """Look over a model's trees. The depth is that of the first hundred or so."""
+    """Look over a model's trees. The depth is from its first 20, or 20,000 nodes."""
     features, categorical, asked, depth = set(), set(), [], 0
     step = int(ensemble.sizes.sum()) // (2 * MOST_ASKED) + 1
-    for number, (_, tree) in enumerate(ensemble.each_tree()):
+    for number, tree in enumerate(ensemble.each_tree()):
         is_split, own = tree.nodes["left"] >= 0, tree.nodes["feature"]
         features.update(np.flatnonzero(np.bincount(own[is_split])).tolist())
         categorical.update(own[is_split & (tree.nodes["n_words"] > 0)].tolist())

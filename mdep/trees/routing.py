@@ -37,7 +37,7 @@ def deal(node: Any, rows: Rows, order: Array, spare: Array) -> int:
     column = rows.columns[rows.places[node["feature"]]]
     threshold, missing_left = node["threshold"], node["missing_left"]
     first_word, n_codes = node["first_word"], 32 * node["n_words"]
-    n_left, n_right = np.uint64(0), np.uint64(0)
+    n_left = n_right = 0
     for place in range(len(order)):
         row = order[place]
         value = column[row]
@@ -50,12 +50,12 @@ def deal(node: Any, rows: Rows, order: Array, spare: Array) -> int:
         is_left |= missing_left & (value != value)
         order[n_left] = row
         spare[n_right] = row
-        n_left += np.uint64(is_left)
-        n_right += np.uint64(not is_left)
+        n_left += is_left
+        n_right += not is_left
     rest = order[n_left:]
     for place in range(len(rest)):
         rest[place] = spare[place]
-    return len(order) - len(rest)
+    return n_left
 
 
 @wide_kernel
