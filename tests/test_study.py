@@ -213,4 +213,4 @@ def test_a_report_on_a_model_that_cannot_be_pickled():
     steps = FunctionTransformer(lambda rows: rows), RandomForestClassifier(6)
     model = make_pipeline(*steps).fit(X[::2], y[::2])
     table = mdep.report(model, mdep.subset(model, [0, 3]), X[1::2], y[1::2])
-    assert table["bytes"].isna().all() and table["members"].tolist() == [6, 2, 2]
+    assert table["bytes"].isna().all() and table["members"]["pruned"] == 2

@@ -33,8 +33,7 @@ jobs:
           python-version: "3.11"
       - uses: quarto-dev/quarto-actions/setup@v2
       - run: make docs
-      - run: .venv/bin/python tools/check_site.py chromium
-      - run: .venv/bin/python tools/check_site.py firefox
+      - run: .venv/bin/python tools/check_site.py
       - uses: actions/upload-pages-artifact@v5
         with:
           path: _docs

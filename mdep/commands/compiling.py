@@ -10,6 +10,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+import numba
 import numpy as np
 from sklearn.ensemble import (
     GradientBoostingRegressor,
@@ -26,7 +27,6 @@ from ..models.pruning import prune
 from ..selection.choosing import select
 from ..support.cache import FOLDERS
 from ..support.examples import simulated_pool, simulated_probabilities
-from ..support.jit import IS_COMPILING
 
 # %% auto #0
 __all__ = ['ROUTES', 'take_search_routes', 'take_scoring_routes', 'take_model_routes', 'compile_all']
@@ -80,7 +80,7 @@ ROUTES: dict[str, Callable[[], None]] = {
 
 def compile_all() -> Path:
     """Take every route, and return the folder that now holds their code."""
-    if not IS_COMPILING:
+    if numba.config.DISABLE_JIT:
         raise ValueError("NUMBA_DISABLE_JIT is set, so there is nothing to compile.")
     if os.access(FOLDERS.shared.parents[1], os.W_OK):
         FOLDERS.own = FOLDERS.shared
