@@ -50,7 +50,11 @@ def write_tree(like: Any, tree: Tree, n_features: int) -> Any:
     nodes["weighted_n_node_samples"] = summary.weights
     member = copy.copy(like)
     member.n_features_in_ = n_features
-    member.tree_ = type(like.tree_)(n_features, like.tree_.n_classes, 1)
+    shape = [n_features, like.tree_.n_classes, 1]
+    if "split_kind" in nodes.dtype.names:  # from scikit-learn 1.10
+        nodes["split_kind"] = np.where(is_split, 0, -1)
+        shape.append(np.full(n_features, -1))
+    member.tree_ = type(like.tree_)(*shape)
     member.tree_.__setstate__(
         {
             "max_depth": summary.depths.max(),
