@@ -100,7 +100,7 @@ def start_up() -> dict[str, Any]:
                 runs.setdefault(f"{name}, {state}", []).append(output)
     with tempfile.TemporaryDirectory() as cache:
         seconds = timed(run_python, cache, "-m", "mdep", "compile")[0]
-        n_bytes = sum(path.stat().st_size for path in Path(cache).rglob("mdep.*"))
+        n_bytes = sum(path.stat().st_size for path in Path(cache).rglob("*.nb?"))
     return {
         "mdep compile": {"seconds": seconds, "bytes": n_bytes},
         **{

@@ -16,8 +16,8 @@ import mdep
 from mdep.commands import demo
 from mdep.commands.main import main
 from mdep.support import display
-from mdep.support.cache import COMPILED_LAYERS
 from mdep.support.examples import simulated_pool
+from mdep.support.jit import COMPILED_LAYERS
 from mdep.trees import refitting
 from tests.tree_models import case
 
@@ -37,6 +37,7 @@ LAYERS = [
     "plots",
     "commands",
 ]
+NUMBA_PARTS = [[], ["types"], ["core", "event"]]  # and numba.extending
 
 
 def imports_of(path):
@@ -60,6 +61,11 @@ def test_a_layer_imports_only_from_those_before_it():
             n_links += parts[0] == "mdep"
             assert parts[0] != "mdep" or parts[1] in allowed, f"{path} imports {parts}"
             assert parts[0] not in ("nbdev", "fastcore"), path
+            assert (
+                parts[0] != "numba"
+                or parts[1:3] in NUMBA_PARTS
+                or (parts[1] == "extending" and not parts[2].startswith("_"))
+            ), f"{path} imports {parts}"
             assert parts[0] != "sklearn" or not any(
                 part.startswith("_") for part in parts
             ), path
@@ -98,15 +104,26 @@ def python(script, folder, **environment):
 
 
 def test_the_import_is_light_and_needs_no_writable_folder(tmp_path):
+    """A file stands wherever Numba would make a folder, which stops even root."""
     (blocked := tmp_path / "a file").touch()
+    skipped = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(PACKAGE, tmp_path / "mdep", ignore=skipped)
+    for layer in COMPILED_LAYERS:
+        (tmp_path / "mdep" / layer / "__pycache__").touch()
     script = """
 import sys, numba.core.event, numpy
 with numba.core.event.install_recorder("numba:compile") as compiles:
     import mdep
 print(len(compiles.buffer), "matplotlib" in sys.modules)
 print(mdep.support.bits.subset_totals(numpy.array([[5]], "u8"), numpy.ones(3)))
+from mdep.commands.main import main
+sys.stderr = sys.stdout
+print(main(["compile"]))
 """
-    assert python(script, tmp_path, NUMBA_CACHE_DIR=str(blocked)) == "0 False\n[2.]\n"
+    places = {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": blocked, "HOME": blocked}
+    *answers, error, status = python(script, tmp_path, **places).splitlines()
+    assert answers == ["0 False", "[2.]"] and status == "1"
+    assert str(tmp_path / "mdep") in error and "NUMBA_CACHE_DIR" in error
 
 
 def test_kernels_that_are_built_from_a_template_are_cached(tmp_path):
@@ -115,7 +132,7 @@ import mdep
 mdep.select([[0, 1, 1], [1, 0, 1]], [0, 1], mdep.MDEP("nsga2"))
 mdep.minimize(lambda masks: masks, 2)
 kernels = mdep.methods.repair.breed_subsets, mdep.evolve.breeding.breed
-print([len(kernel.stats.cache_hits) for kernel in kernels])
+print([len(kernel.dispatcher.stats.cache_hits) for kernel in kernels])
 """
     assert [python(script, tmp_path) for _ in range(2)][1] == "[1, 1]\n"
 
@@ -127,7 +144,7 @@ import numpy
 from mdep.evolve.loop import keep_rows
 rows = numpy.array([[1.0], [2.0]])
 keep_rows(rows, rows.copy(), numpy.array([1]))
-print(rows[0, 0], len(keep_rows.stats.cache_hits))
+print(rows[0, 0], len(keep_rows.dispatcher.stats.cache_hits))
 """
     cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     assert [python(script, tmp_path, **cache) for _ in range(2)] == [
@@ -144,14 +161,15 @@ def test_no_fault_of_the_cache_stops_a_call(tmp_path):
     script = """
 import numpy
 from mdep.support.bits import subset_sizes
-print(subset_sizes(numpy.array([[7]], "u8")), len(subset_sizes.stats.cache_hits))
+sizes = subset_sizes(numpy.array([[7]], "u8"))
+print(sizes, len(subset_sizes.dispatcher.stats.cache_hits))
 """
     full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))"
     cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
     assert python(full_disk + script, tmp_path, **cache) == "[3] 0\n"
     assert python(script, tmp_path, **cache) == "[3] 0\n"
-    for length in [0, 100]:
-        (path,) = (tmp_path / "cache").glob("*/*/*")  # and no draft was left behind
+    for pattern, length in [("*.nbi", 0), ("*.nbc", 100)]:
+        (path,) = (tmp_path / "cache").rglob(pattern)
         os.truncate(path, length)
         assert python(script, tmp_path, **cache) == "[3] 0\n"
     assert python(script, tmp_path, **cache) == "[3] 1\n"  # and it has healed
@@ -249,7 +267,7 @@ def test_the_demo(capsys, monkeypatch):
         for line in capsys.readouterr().out.splitlines()
         if line
     }
-    assert "Compiling" in lines and int(lines["full"][1]) == 100
+    assert int(lines["full"][1]) == 100
     assert int(lines["pruned"][1]) <= 40
     errors = [float(lines[name][-1][:-1]) for name in ["compressed", "unchosen"]]
     assert errors[0] < errors[1]

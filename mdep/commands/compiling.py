@@ -8,6 +8,7 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Callable
+from importlib import resources
 from pathlib import Path
 
 import numba
@@ -25,8 +26,8 @@ from ..methods.registry import METHODS
 from ..models.compression import compress
 from ..models.pruning import prune
 from ..selection.choosing import select
-from ..support.cache import FOLDERS
 from ..support.examples import simulated_pool, simulated_probabilities
+from ..support.jit import CACHE_FAULTS, Kernel, may_cache
 
 # %% auto #0
 __all__ = ['ROUTES', 'take_search_routes', 'take_scoring_routes', 'take_model_routes', 'compile_all']
@@ -82,12 +83,20 @@ def compile_all() -> Path:
     """Take every route, and return the folder that now holds their code."""
     if numba.config.DISABLE_JIT:
         raise ValueError("NUMBA_DISABLE_JIT is set, so there is nothing to compile.")
-    if os.access(FOLDERS.shared.parents[1], os.W_OK):
-        FOLDERS.own = FOLDERS.shared
-    FOLDERS.own.mkdir(parents=True, exist_ok=True)
+    if named := numba.config.CACHE_DIR:  # Numba would pass over a folder that fails
+        Path(named).mkdir(parents=True, exist_ok=True)
+        if not os.access(named, os.W_OK):
+            raise OSError(f"Cannot write to {named}, which NUMBA_CACHE_DIR names.")
+    n_faults = len(CACHE_FAULTS)
+    folders = [each.dispatcher.stats.cache_path for each in Kernel.every]
+    folder = os.path.commonpath(folders) if all(folders) else resources.files("mdep")
     for title, take_routes in ROUTES.items():
-        print(f"Compiling {title}.", flush=True)
-        take_routes()
-        if FOLDERS.fault is not None:
-            raise OSError(f"Cannot write to {FOLDERS.own}: {FOLDERS.fault.strerror}.")
-    return FOLDERS.own
+        if may_cache():
+            print(f"Compiling {title}.", flush=True)
+            take_routes()
+    if not may_cache():
+        raise OSError(
+            f"Cannot store the compiled code in {folder}: {CACHE_FAULTS[-1]}. "
+            "Set NUMBA_CACHE_DIR to a folder that can be written."
+        )
+    return Path(str(folder)) if len(CACHE_FAULTS) == n_faults else compile_all()

@@ -44,8 +44,7 @@ TRIALS = {
 # %% ../../nbs/internals/commands/01_demo.ipynb #c9ea8272
 def run_demo() -> None:
     """Run both trials, and print what changed."""
-    print(f"Handwritten digits, as means over {N_SPLITS} splits.")
-    print("Compiling takes a little while, the first time on a machine.", flush=True)
+    print(f"Handwritten digits, as means over {N_SPLITS} splits.", flush=True)
     for name, (title, trial) in TRIALS.items():
         tables = []
         for seed in range(N_SPLITS):

@@ -14,7 +14,6 @@ from .generator import random_below, random_fraction, random_word, scramble
 from ..support.bits import copy_row, flip_member
 from ..support.checks import Array
 from ..support.jit import helper, kernel, template
-from ..support.linking import empty, zeros
 
 # %% auto #0
 __all__ = ['MAX_REDRAWS', 'cross', 'gap_scale_of', 'mutate', 'is_new', 'draw_parent', 'draw_parents', 'breed_with', 'accept',
@@ -105,10 +104,10 @@ def breed_with(
     n_slots = 64
     while n_slots < 8 * n_parents:
         n_slots *= 2
-    seen = zeros(n_slots, np.uint64)
+    seen = np.zeros(n_slots, np.uint64)
     for row in range(n_parents):
         is_new(subsets, row, seen)
-    pair = empty((2, subsets.shape[1]), np.uint64)
+    pair = np.empty((2, subsets.shape[1]), np.uint64)
     per_pair = 1 if len(neighbours) else 2  # a neighbourhood breeds one child
     n_children = n_redraws = 0
     while n_children < n_parents:

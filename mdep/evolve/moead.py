@@ -10,8 +10,7 @@ import numpy as np
 from .loop import Optimizer
 from .nsga3 import directions_for, normalise, scaled
 from ..support.checks import Array
-from ..support.jit import helper, twin_of, wide_kernel
-from ..support.linking import empty
+from ..support.jit import helper, kernel, twin_of
 
 # %% auto #0
 __all__ = ['N_NEIGHBOURS', 'replacement', 'tchebycheff', 'replace_neighbours', 'MOEAD']
@@ -47,13 +46,13 @@ def tchebycheff(points: Array, row: int, weights: Array, place: int) -> float:
 
 
 @twin_of(replacement)
-@wide_kernel
+@kernel
 def replace_neighbours(
     values: Array, weights: Array, neighbours: Array, ideal: Array
 ) -> Array:
     """Offer each child to its neighbourhood; return each place's holder."""
     n_places = len(weights)
-    points = empty(values.shape, np.float64)
+    points = np.empty(values.shape, np.float64)
     for objective in range(values.shape[1]):
         worst = worst_of_all = -np.inf
         for row in range(len(values)):
@@ -67,7 +66,7 @@ def replace_neighbours(
             points[row, objective] = scaled(
                 values[row, objective], ideal[objective], worst
             )
-    holders, held = empty(n_places, np.int64), empty(n_places, np.float64)
+    holders, held = np.empty(n_places, np.int64), np.empty(n_places, np.float64)
     for place in range(n_places):
         holders[place], held[place] = place, tchebycheff(points, place, weights, place)
     for child in range(n_places, len(values)):

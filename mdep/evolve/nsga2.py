@@ -10,8 +10,7 @@ import numpy as np
 from .loop import Optimizer
 from .sorting import positions_of, rank_points, stable_order
 from ..support.checks import Array
-from ..support.jit import twin_of, wide_kernel
-from ..support.linking import empty, zeros
+from ..support.jit import kernel, twin_of
 
 # %% auto #0
 __all__ = ['crowding', 'crowding_distances', 'least_scores', 'keep_least_crowded', 'NSGA2']
@@ -31,14 +30,14 @@ def crowding(values: Array, ranks: Array) -> Array:
 
 # %% ../../nbs/internals/evolve/06_nsga2.ipynb #f556f83f
 @twin_of(crowding)
-@wide_kernel
+@kernel
 def crowding_distances(values: Array, ranks: Array) -> Array:
     """Return each point's crowding distance within its own front."""
     count = len(values)
-    distances = zeros(count, np.float64)
-    keys = empty(count, np.float64)
-    below, above = empty(count, np.float64), empty(count, np.float64)
-    least, most = empty(count, np.float64), empty(count, np.float64)
+    distances = np.zeros(count, np.float64)
+    keys = np.empty(count, np.float64)
+    below, above = np.empty(count, np.float64), np.empty(count, np.float64)
+    least, most = np.empty(count, np.float64), np.empty(count, np.float64)
     for objective in range(values.shape[1]):
         for row in range(count):
             keys[row], most[row], least[row] = values[row, objective], -np.inf, np.inf
@@ -57,14 +56,14 @@ def crowding_distances(values: Array, ranks: Array) -> Array:
     return distances
 
 # %% ../../nbs/internals/evolve/06_nsga2.ipynb #b4560ec5
-@wide_kernel
+@kernel
 def least_scores(scores: Array, n_places: int) -> Array:
     """Return the positions of the least scores, in order of position.
 
     Later rows win ties, so children replace parents that are no better.
     """
     count = len(scores)
-    keys, is_kept = empty(count, np.float64), zeros(count, np.bool_)
+    keys, is_kept = np.empty(count, np.float64), np.zeros(count, np.bool_)
     for row in range(count):
         keys[row] = scores[count - 1 - row]
     order = stable_order(keys)
@@ -73,7 +72,7 @@ def least_scores(scores: Array, n_places: int) -> Array:
     return positions_of(is_kept, n_places)
 
 
-@wide_kernel
+@kernel
 def keep_least_crowded(values: Array, standing: Array) -> Array:
     """Return the positions of the survivors, and fill in their `standing`."""
     ranks = rank_points(values)

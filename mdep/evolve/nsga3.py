@@ -17,15 +17,14 @@ from .pareto import pareto_ranks
 from .sorting import pareto_front, positions_of, rank_points
 from ..support.bits import copy_row
 from ..support.checks import Array
-from ..support.jit import helper, kernel, twin_of
+from ..support.jit import helper, kernel, template, twin_of
 from ..support.lanes import filled, if_less, load, store
-from ..support.linking import empty, zeros
 
 # %% auto #0
 __all__ = ['das_dennis', 'most_parts', 'directions_for', 'extreme_points', 'intercepts', 'fresh_memory', 'nadir_point',
            'normalise', 'unit_directions', 'associate', 'niching', 'nsga3_survivors', 'offer_extreme',
            'update_extremes', 'find_intercepts', 'find_nadir', 'scaled', 'find_niches', 'last_admitted_rank',
-           'fill_niches', 'select_survivors', 'NSGA3']
+           'fill_niches', 'survival_step', 'select_survivors', 'NSGA3']
 
 # %% ../../nbs/book/06_nsga3.ipynb #ed29325a
 def das_dennis(n_objectives: int, n_parts: int) -> Array:
@@ -171,10 +170,10 @@ def offer_extreme(
             copy_row(points, row, extremes, axis)
 
 
-@kernel
+@template
 def update_extremes(values: Array, ranks: Array, ideal: Array, extremes: Array) -> None:
     """Choose each axis's extreme point among the old ones and the front."""
-    old, least = empty(extremes.shape, np.float64), empty(len(ideal), np.float64)
+    old, least = np.empty(extremes.shape, np.float64), np.empty(len(ideal), np.float64)
     for axis in range(len(ideal)):
         least[axis] = np.inf
         copy_row(extremes, axis, old, axis)
@@ -185,11 +184,11 @@ def update_extremes(values: Array, ranks: Array, ideal: Array, extremes: Array) 
             offer_extreme(values, row, ideal, least, extremes)
 
 # %% ../../nbs/book/06_nsga3.ipynb #18e2a121
-@kernel
+@template
 def find_intercepts(extremes: Array, ideal: Array, found: Array) -> bool:
     """Fill `found` with the intercepts, and say whether the plane is usable."""
     size = len(ideal)
-    system = empty((size, size + 1), np.float64)
+    system = np.empty((size, size + 1), np.float64)
     for row in range(size):
         system[row, size] = 1.0
         for column in range(size):
@@ -222,7 +221,7 @@ def find_nadir(
 ) -> Array:
     """Update the last three arguments with these points, and return the nadir."""
     n_objectives = len(ideal)
-    largest = empty((2, n_objectives), np.float64)  # on the front, and among all
+    largest = np.empty((2, n_objectives), np.float64)  # on the front, and among all
     for objective in range(n_objectives):  # step 1
         least, of_front, of_all = ideal[objective], -np.inf, -np.inf
         for row in range(len(values)):
@@ -234,7 +233,7 @@ def find_nadir(
         ideal[objective], worst[objective] = least, max(worst[objective], of_all)
         largest[0, objective], largest[1, objective] = of_front, of_all
     update_extremes(values, ranks, ideal, extremes)  # step 2
-    nadir = empty(n_objectives, np.float64)
+    nadir = np.empty(n_objectives, np.float64)
     has_plane = extremes[0, 0] < np.inf and find_intercepts(extremes, ideal, nadir)
     for objective in range(n_objectives):
         if has_plane:  # step 3
@@ -262,11 +261,11 @@ def find_niches(
     """Return each point's nearest direction, and its squared distance from that."""
     count, n_objectives = values.shape
     width = count + 8  # so that the last eight are whole
-    points = zeros((n_objectives + 1, width), np.float64)
+    points = np.zeros((n_objectives + 1, width), np.float64)
     for axis in range(n_objectives):
         for row in range(count):
             points[axis, row] = scaled(values[row, axis], ideal[axis], nadir[axis])
-    niches, reach = empty(width, np.int64), empty(width, np.float64)
+    niches, reach = np.empty(width, np.int64), np.empty(width, np.float64)
     for start in range(0, count, 8):
         nearest, largest = filled(niches, 0), filled(reach, 0)
         x, y = load(points, start), load(points, width + start)
@@ -282,7 +281,7 @@ def find_niches(
             largest = if_less(largest, dot, dot, largest)
         store(niches, start, nearest)
         store(reach, start, largest)
-    distances = zeros(count, np.float64)
+    distances = np.zeros(count, np.float64)
     for axis in range(n_objectives):
         for row in range(count):
             gap = points[axis, row] - reach[row] * units[niches[row], axis]
@@ -312,9 +311,9 @@ def fill_niches(
 ) -> Array:
     """Return the positions of the `n_places` points that survive."""
     last_rank, n_left = last_admitted_rank(ranks, n_places)[0], n_places
-    is_admitted = zeros(len(ranks), np.bool_)
-    served, waiting = zeros(n_niches, np.int64), zeros(n_niches, np.int64)
-    queues = empty((n_niches, len(ranks)), np.int32)
+    is_admitted = np.zeros(len(ranks), np.bool_)
+    served, waiting = np.zeros(n_niches, np.int64), np.zeros(n_niches, np.int64)
+    queues = np.empty((n_niches, len(ranks)), np.int32)
     for row in range(len(ranks)):
         niche = niches[row]
         if ranks[row] < last_rank:
@@ -323,7 +322,7 @@ def fill_niches(
         elif ranks[row] == last_rank:
             queues[niche, waiting[niche]] = row
             waiting[niche] += 1
-    due, level = empty(n_niches, np.int64), 0
+    due, level = np.empty(n_niches, np.int64), 0
     while n_left:
         n_due = 0
         for niche in range(n_niches):
@@ -348,8 +347,8 @@ def fill_niches(
     return positions_of(is_admitted, n_places)
 
 # %% ../../nbs/book/06_nsga3.ipynb #9cf39b51
-@kernel
-def select_survivors(
+@template
+def survival_step(
     values: Array,
     ideal: Array,
     worst: Array,
@@ -362,11 +361,11 @@ def select_survivors(
     nadir = find_nadir(values, ranks, ideal, worst, extremes)
     n_places = len(values) // 2
     last_rank, count = last_admitted_rank(ranks, n_places)
-    rows, place = empty(len(values), np.int64), 0
+    rows, place = np.empty(len(values), np.int64), 0
     for row in range(len(values)):
         rows[place] = row
         place += ranks[row] <= last_rank
-    contenders = empty((count, len(ideal)), np.float64)
+    contenders = np.empty((count, len(ideal)), np.float64)
     for place in range(count):
         ranks[place] = ranks[rows[place]]
         copy_row(values, rows[place], contenders, place)
@@ -375,6 +374,19 @@ def select_survivors(
     for place in range(n_places):
         kept[place] = rows[kept[place]]
     return kept
+
+
+@kernel
+def select_survivors(
+    values: Array,
+    ideal: Array,
+    worst: Array,
+    extremes: Array,
+    units: Array,
+    state: Array,
+) -> Array:
+    """Compile that step, for Python to call."""
+    return survival_step(values, ideal, worst, extremes, units, state)
 
 
 class NSGA3(Optimizer):

@@ -9,20 +9,19 @@ import numpy as np
 
 from .pareto import pareto_ranks
 from ..support.checks import Array
-from ..support.jit import helper, kernel, twin_of
+from ..support.jit import helper, kernel, template, twin_of
 from ..support.lanes import filled, if_less, lane_max, load, store
-from ..support.linking import empty, zeros
 
 # %% auto #0
 __all__ = ['stable_order', 'precedes', 'best_offer', 'rank_points', 'covers', 'sweep_front', 'pareto_front', 'positions_of']
 
 # %% ../../nbs/internals/evolve/03_sorting.ipynb #ca3f8475
 @twin_of(lambda keys: np.argsort(keys, kind="stable"))
-@kernel
+@template
 def stable_order(keys: Array) -> Array:
     """Return the order that sorts a vector. Equal keys keep their order."""
     count = len(keys)
-    padded, n_below = zeros(count + 8, np.float64), empty(count + 8, np.int64)
+    padded, n_below = np.zeros(count + 8, np.float64), np.empty(count + 8, np.int64)
     for row in range(count):
         padded[row] = keys[row]
     for start in range(0, count, 8):
@@ -31,7 +30,7 @@ def stable_order(keys: Array) -> Array:
             one_more = below + filled(n_below, 1)
             below = if_less(filled(padded, padded[other]), own, one_more, below)
         store(n_below, start, below)
-    order, taken = empty(count, np.int64), zeros(count, np.int64)
+    order, taken = np.empty(count, np.int64), np.zeros(count, np.int64)
     for row in range(count):
         order[n_below[row] + taken[n_below[row]]] = row
         taken[n_below[row]] += 1
@@ -76,11 +75,11 @@ def rank_points(values: Array) -> Array:
         while place and precedes(values, order[place], order[place - 1]):
             order[place], order[place - 1] = order[place - 1], order[place]
             place -= 1
-    columns = zeros((n_objectives, count + 8), np.float64)  # in that order
+    columns = np.zeros((n_objectives, count + 8), np.float64)  # in that order
     for column in range(n_objectives):
         for place in range(count):
             columns[column, place] = values[order[place], column]
-    offers, ranks, rank = zeros(count + 8, np.int64), empty(count, np.int64), 0
+    offers, ranks, rank = np.zeros(count + 8, np.int64), np.empty(count, np.int64), 0
     for place in range(count):
         if place and precedes(values, order[place - 1], order[place]):
             rank = best_offer(columns, offers, place)  # equal points share a rank
@@ -100,8 +99,8 @@ def covers(first: Array, first_row: int, second: Array, second_row: int) -> bool
 @kernel
 def sweep_front(values: Array, keep_equal: bool) -> Array:
     """Mark the non-dominated rows among some that are sorted."""
-    on_front = zeros(len(values), np.bool_)
-    front, count = empty(len(values), np.int64), 0
+    on_front = np.zeros(len(values), np.bool_)
+    front, count = np.empty(len(values), np.int64), 0
     for row in range(len(values)):
         if row and covers(values, row, values, row - 1):  # being sorted, they are equal
             on_front[row] = keep_equal and on_front[row - 1]
@@ -123,10 +122,10 @@ def pareto_front(values: Array, keep_equal: bool = False) -> Array:
     return order[sweep_front(np.ascontiguousarray(values[order]), keep_equal)]
 
 # %% ../../nbs/internals/evolve/03_sorting.ipynb #404eb606
-@kernel
+@template
 def positions_of(marks: Array, count: int) -> Array:
     """Return the positions of the `count` entries that are True, in order."""
-    positions, place = empty(count, np.int64), 0
+    positions, place = np.empty(count, np.int64), 0
     for row in range(len(marks)):
         if place < count:
             positions[place] = row

@@ -12,7 +12,7 @@ import numpy as np
 from .scorer import ratio_from_sums
 from ..support.bits import list_members, size_of, subset_sizes
 from ..support.checks import Array
-from ..support.jit import helper, kernel, wide_kernel
+from ..support.jit import helper, kernel, template
 from mdep.support.lanes import (
     CACHE_BYTES,
     empty_table,
@@ -23,7 +23,6 @@ from mdep.support.lanes import (
     load,
     store,
 )
-from ..support.linking import empty, zeros
 from ..votes.pool import Votes
 
 # %% auto #0
@@ -38,11 +37,11 @@ def carry_save(first: Any, second: Any, third: Any) -> tuple[Any, Any]:
     return odd ^ third, (first & second) | (odd & third)
 
 # %% ../../nbs/book/08_making_it_fast.ipynb #b9616576
-@wide_kernel
+@kernel
 def pack_mistakes(codes: Array, truth: Array, table: Array, n_packed: int) -> int:
     """Append the rows that hold a mistake to the table; return its row count."""
     n_members = codes.shape[1]
-    words = zeros(n_members, np.uint64)
+    words = np.zeros(n_members, np.uint64)
     for row in range(len(codes)):
         bit = np.uint64(n_packed & 63)
         label = truth[row]
@@ -134,13 +133,13 @@ def compare_counts(planes: Array, n_planes: int, number: int) -> tuple[Any, Any]
     return above, equal
 
 # %% ../../nbs/book/08_making_it_fast.ipynb #fdea2faa
-@kernel
+@template
 def sum_hard_votes(table: Array, subsets: Array) -> Array:
     """Return each subset's half-mistakes, and its sums of W and of W squared."""
     members = list_members(subsets, table.shape[1] - 1)
     sizes = subset_sizes(subsets)
-    planes = empty(8 * 64, np.uint64)
-    sums = zeros((len(sizes), 3), np.float64)
+    planes = np.empty(8 * 64, np.uint64)
+    sums = np.zeros((len(sizes), 3), np.float64)
     block = max(CACHE_BYTES // (64 * table.shape[1]), 1)
     is_worth_fetching = len(table) > 8 * block and members.size > 2 * table.shape[1]
     for first_line in range(0, len(table), block):
@@ -175,7 +174,7 @@ def sum_hard_votes(table: Array, subsets: Array) -> Array:
 @kernel
 def finish_hard_votes(sums: Array, n_rows: int, subsets: Array) -> Array:
     """Turn those sums into the error and margin ratio."""
-    values = empty((len(sums), 2), np.float64)
+    values = np.empty((len(sums), 2), np.float64)
     for subset in range(len(sums)):
         scale = float(size_of(subsets, subset))
         wrong = sums[subset, 1]

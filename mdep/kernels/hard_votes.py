@@ -23,11 +23,10 @@ from ..support.bits import flip_member, has_member, list_members, size_of
 from ..support.checks import Array
 from ..support.jit import helper, kernel
 from ..support.lanes import filled, lane_ones, lane_sum, load
-from ..support.linking import empty, zeros
 from ..votes.pool import Votes
 
 # %% auto #0
-__all__ = ['find_brink', 'flip_hard_votes', 'descend_hard_votes', 'HardVotes']
+__all__ = ['find_brink', 'flip_hard_votes', 'descend_hard_votes', 'sum_lines', 'HardVotes']
 
 # %% ../../nbs/internals/kernels/02_hard_votes.ipynb #10a2fc04
 @helper
@@ -53,9 +52,9 @@ def flip_hard_votes(table: Array, n_rows: int, base: Array, flips: Array) -> Arr
     """Return the error of the subset `base[0]` after each single flip."""
     members = list_members(base, table.shape[1] - 1)
     size = size_of(base, 0)
-    planes = empty(8 * 64, np.uint64)
+    planes = np.empty(8 * 64, np.uint64)
     worth = 1 if size % 2 else 2  # a turned row becomes a tie, or changes sides
-    errors = zeros(len(flips), np.float64)
+    errors = np.zeros(len(flips), np.float64)
     for line in range(len(table)):
         count_mistakes(table, line, members, 0, size, planes)
         joined, joining = find_brink(planes, size, 1)
@@ -75,7 +74,7 @@ def flip_hard_votes(table: Array, n_rows: int, base: Array, flips: Array) -> Arr
 @kernel
 def descend_hard_votes(table: Array, n_rows: int, base: Array, order: Array) -> Array:
     """Flip `base[0]` along the best path. Sort `order` into it; return the errors."""
-    errors = empty(len(order), np.float64)
+    errors = np.empty(len(order), np.float64)
     for step in range(len(order)):
         flipped = flip_hard_votes(table, n_rows, base, order[step:])
         best = 0
@@ -90,6 +89,12 @@ def descend_hard_votes(table: Array, n_rows: int, base: Array, order: Array) -> 
     return errors
 
 # %% ../../nbs/internals/kernels/02_hard_votes.ipynb #e16f6414
+@kernel
+def sum_lines(lines: Array, subsets: Array) -> Array:
+    """Return the sums over some lines of the table, which are one thread's share."""
+    return sum_hard_votes(lines, subsets)
+
+
 class HardVotes(Scorer):
     """Two classes, labels, and no weights."""
 
@@ -103,7 +108,7 @@ class HardVotes(Scorer):
     def score_shared(self, subsets: Array, n_threads: int, run: Spread) -> Array:
         share = -(-len(self.table) // n_threads)
         parts = [self.table[n * share : (n + 1) * share] for n in range(n_threads)]
-        sums = run(lambda lines: sum_hard_votes(lines, subsets), parts)
+        sums = run(lambda lines: sum_lines(lines, subsets), parts)
         return finish_hard_votes(sum(sums[1:], sums[0]), self.n_rows, subsets)
 
     def flip_errors(self, subset: Array, members: Array) -> Array:

@@ -12,8 +12,7 @@ from ..objectives.metrics import Metric
 from ..objectives.row_losses import brier_losses, log_losses, ranked_classes
 from ..objectives.whole_losses import retrieved_classes
 from ..support.checks import Array
-from ..support.jit import IS_COMPILING, summing_helper, wide_kernel
-from ..support.linking import empty
+from ..support.jit import IS_COMPILING, kernel, summing_helper
 from ..votes.arguments import row_blocks
 from ..votes.pool import Votes
 
@@ -22,12 +21,12 @@ __all__ = ['add_each', 'Judge', 'power_sum', 'power_sums', 'ResidualJudge', 'Log
            'walk_levels', 'RankJudge', 'make_judge']
 
 # %% ../../nbs/internals/kernels/05_judges.ipynb #674d7ef2
-@wide_kernel
+@kernel
 def add_each(
     total: Array, table: Array, members: Array, amounts: Array, scale: float
 ) -> Array:
     """Return the mean vote after each of `members` joins a total of weight `scale`."""
-    means = empty((len(members), len(total)), np.float64)
+    means = np.empty((len(members), len(total)), np.float64)
     for place in range(len(members)):
         member = members[place]
         amount = amounts[member]
@@ -77,7 +76,7 @@ def power_sum(
     return result
 
 
-@wide_kernel
+@kernel
 def power_sums(
     total: Array,
     table: Array,
@@ -87,7 +86,7 @@ def power_sums(
     power: int,
 ) -> Array:
     """Do so for each of `members`."""
-    sums = empty(len(members), np.float64)
+    sums = np.empty(len(members), np.float64)
     for place in range(len(members)):
         member = members[place]
         sums[place] = power_sum(total, table[member], amounts[member], weights, power)
@@ -134,7 +133,7 @@ class LogJudge(Judge):
         return -np.einsum("vr,r->v", logs, weights) / weights.sum()
 
 # %% ../../nbs/internals/kernels/05_judges.ipynb #76abf439
-@wide_kernel
+@kernel
 def count_labels(
     means: Array, truth: Array, weights: Array, shares_ties: bool, counts: Array
 ) -> None:
@@ -183,7 +182,7 @@ class LabelJudge(Judge):
         return of_counts(counts, self.votes)
 
 # %% ../../nbs/internals/kernels/05_judges.ipynb #67969f86
-@wide_kernel
+@kernel
 def walk_levels(
     positive: Array,
     positive_weights: Array,

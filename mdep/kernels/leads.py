@@ -22,9 +22,8 @@ from mdep.support.bits import (
     unpack,
 )
 from ..support.checks import Array, check_memory
-from ..support.jit import helper, kernel, summing_helper, wide_kernel
+from ..support.jit import helper, kernel, summing_helper
 from ..support.lanes import CACHE_BYTES, LINE_BYTES, add_line, empty_table
-from ..support.linking import empty
 from ..votes.pool import Votes
 
 # %% auto #0
@@ -92,7 +91,7 @@ def meet_rival(
     """Update the least lead and the ties of a run with one more rival's totals."""
     high, low = tie[0], tie[1]
     for lane in range(len(totals)):
-        row, total = start + lane, totals[lane]
+        row, total = np.uint64(start + lane), totals[lane]
         lower = min(least[row], total)
         upper = max(least[row], total)
         least[row], both_tie = lower, (lower >= low) & (upper <= high)
@@ -139,7 +138,7 @@ def count_rows(least: Array, n_lanes: int, n_rows: int) -> tuple[float, float, f
     return (n_rows - signs) / 2, float(total), float(squares)
 
 # %% ../../nbs/internals/kernels/03_leads.ipynb #4eb3ace7
-@wide_kernel
+@kernel
 def sum_panel(
     table: Array,
     starts: Array,
@@ -154,9 +153,9 @@ def sum_panel(
     """Add one panel's errors, leads and squared leads to each subset's `sums`."""
     width, n_runs = table.shape[2], len(starts) - 1
     most_lines = max(CACHE_BYTES // (LINE_BYTES * table.shape[1]), 1)
-    least = empty(most_lines * width, table.dtype)
-    extra = empty(most_lines * width, table.dtype)
-    totals, tie = empty(width, table.dtype), empty(2, table.dtype)
+    least = np.empty(most_lines * width, table.dtype)
+    extra = np.empty(most_lines * width, table.dtype)
+    totals, tie = np.empty(width, table.dtype), np.empty(2, table.dtype)
     first = 0
     while first < n_runs:
         last = first + 1
@@ -193,7 +192,7 @@ def finish_leads(
     sums: Array, scales: Array, settled: float, count: float, error_count: float
 ) -> Array:
     """Turn sums into objectives. The `settled` rows have margin 1."""
-    values = empty((len(sums), 2), np.float64)
+    values = np.empty((len(sums), 2), np.float64)
     for subset in range(len(sums)):
         scale = scales[subset]
         total = sums[subset, 1] + settled * scale

@@ -12,8 +12,7 @@ from ..objectives.extensions import class_margins, margin_unit
 from ..objectives.out_of_bag import LEAST_CHANCE, difficulty_of, known_means, shrink
 from ..support.bits import list_members, subset_sizes
 from ..support.checks import Array, check_memory
-from ..support.jit import wide_kernel
-from ..support.linking import empty
+from ..support.jit import kernel
 from ..votes.pool import Votes
 
 # %% auto #0
@@ -71,12 +70,12 @@ def pair_sums(
     return sums, totals
 
 # %% ../../nbs/internals/kernels/07_pairs.ipynb #55fb4d49
-@wide_kernel
+@kernel
 def score_pairs(
     pairs: Array, means: Array, count: float, members: Array, sizes: Array
 ) -> Array:
     """Return the objectives, from the pairs' mean residual and margin products."""
-    values = empty((len(sizes), 2), np.float64)
+    values = np.empty((len(sizes), 2), np.float64)
     for subset in range(len(sizes)):
         size, error, squares, total = sizes[subset], 0.0, 0.0, 0.0
         for place in range(size):

@@ -11,9 +11,8 @@ from .scorer import Scorer, ratio_from_sums, rounded
 from ..objectives.extensions import margin_unit
 from ..support.bits import list_members, subset_sizes, subset_totals
 from ..support.checks import Array, check_memory
-from ..support.jit import kernel, summing_helper, wide_kernel
+from ..support.jit import kernel, summing_helper
 from ..support.lanes import CACHE_BYTES, LINE_BYTES, add_line, make_table
-from ..support.linking import empty
 from ..votes.pool import Votes
 
 # %% auto #0
@@ -30,14 +29,14 @@ def residual_sums(residuals: Array, weights: Array) -> tuple[float, float]:
     return absolute, squared
 
 
-@wide_kernel
+@kernel
 def sum_residuals(
     table: Array, weights: Array, members: Array, sizes: Array, sums: Array
 ) -> None:
     """Add one table's absolute and squared residuals to each subset's `sums`."""
     width = table.shape[2]
     block = max(CACHE_BYTES // (LINE_BYTES * table.shape[1]), 1)
-    totals = empty(block * width, np.float64)
+    totals = np.empty(block * width, np.float64)
     for first in range(0, len(table), block):
         block_weights = weights[first * width : (first + block) * width]
         for subset in range(len(sizes)):
@@ -54,7 +53,7 @@ def finish_residuals(
     sums: Array, scales: Array, count: float, unit: float, power: int
 ) -> Array:
     """Turn sums of residuals into objectives. The margin is 1 - |residual| / unit."""
-    values = empty((len(sums), 2), np.float64)
+    values = np.empty((len(sums), 2), np.float64)
     for subset in range(len(sums)):
         scale = scales[subset]
         absolute, squared = sums[subset, 0] / scale, sums[subset, 1] / (scale * scale)

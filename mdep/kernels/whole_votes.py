@@ -14,9 +14,8 @@ from .scorer import Scorer
 from ..objectives.metrics import Metric
 from ..support.bits import flips_of, list_members, subset_sizes, subset_totals
 from ..support.checks import Array, check_memory
-from ..support.jit import wide_kernel
+from ..support.jit import kernel
 from ..support.lanes import add_line, make_table
-from ..support.linking import empty
 from ..votes.arguments import row_blocks
 from ..votes.pool import Votes
 from ..votes.weights import significant
@@ -25,11 +24,11 @@ from ..votes.weights import significant
 __all__ = ['mean_columns', 'WholeVotes']
 
 # %% ../../nbs/internals/kernels/06_whole_votes.ipynb #61dcce1a
-@wide_kernel
+@kernel
 def mean_columns(table: Array, members: Array, sizes: Array, scales: Array) -> Array:
     """Add up the whole table over each subset, and divide by its weight."""
     width = table.shape[2]
-    means = empty((len(sizes), len(table) * width), np.float64)
+    means = np.empty((len(sizes), len(table) * width), np.float64)
     for line in range(len(table)):
         for subset in range(len(sizes)):
             offset = subset * means.shape[1] + line * width

@@ -13,19 +13,18 @@ from .greedy import Chains
 from .ordering import Ordering
 from .tally import Tally
 from ..support.checks import Array, check_number
-from ..support.jit import wide_kernel
-from ..support.linking import empty, zeros
+from ..support.jit import kernel
 
 # %% auto #0
 __all__ = ['shortlist', 'DREP']
 
 # %% ../../nbs/internals/methods/13_drep.ipynb #fc787a41
-@wide_kernel
+@kernel
 def shortlist(agreement: Array, is_open: Array, shares: Array) -> Array:
     """Mark, for each chain, its share of the open members that agree least."""
-    listed = zeros(is_open.shape, np.bool_)
+    listed = np.zeros(is_open.shape, np.bool_)
     n_members = is_open.shape[1]
-    members, keys = empty(n_members, np.int64), empty(n_members, np.float64)
+    members, keys = np.empty(n_members, np.int64), np.empty(n_members, np.float64)
     for chain in range(len(shares)):
         count = 0
         for member in range(n_members):

@@ -15,7 +15,6 @@ from ..support.bits import count_words, flip_member, unpack
 from ..support.checks import Array, check_memory
 from ..support.display import watched_range
 from ..support.jit import kernel
-from ..support.linking import zeros
 
 # %% auto #0
 __all__ = ['append_best', 'Chains', 'grow']
@@ -34,7 +33,7 @@ def append_best(
 
     Losses tie if they agree to 12 digits of their own size, or of `unit`.
     """
-    chosen = zeros(len(subsets), np.int64)
+    chosen = np.zeros(len(subsets), np.int64)
     for chain in range(len(subsets)):
         least, best = np.inf, -1
         for member in range(len(costs)):

@@ -17,7 +17,6 @@ from ..objectives.metrics import function_name
 from ..support.bits import size_of, subset_totals, total_of, unpack
 from ..support.checks import Array
 from ..support.jit import kernel
-from ..support.linking import empty
 from ..votes.weights import standard_weights
 
 # %% auto #0
@@ -94,9 +93,10 @@ def call_functions(problem: Problem, objectives: Objectives, masks: Array) -> Ar
 
 # %% ../../nbs/internals/methods/02_objectives.ipynb #0289fcb7
 @kernel
-def arrange(scores: Array, subsets: Array, costs: Array, columns: Array) -> Array:
-    """Return some `columns` of (error, margin ratio, cost). No `costs` means size."""
-    values = empty((len(subsets), len(columns)), np.float64)
+def arrange(
+    scores: Array, subsets: Array, costs: Array, columns: Array, values: Array
+) -> None:
+    """Write some `columns` of (error, margin ratio, cost). No `costs` means size."""
     for place in range(len(columns)):
         column = columns[place]
         for row in range(len(subsets)):
@@ -106,7 +106,6 @@ def arrange(scores: Array, subsets: Array, costs: Array, columns: Array) -> Arra
                 values[row, place] = total_of(subsets, row, costs)
             else:
                 values[row, place] = size_of(subsets, row)
-    return values
 
 # %% ../../nbs/internals/methods/02_objectives.ipynb #3bdcfdf1
 def objective_function(
@@ -122,7 +121,9 @@ def objective_function(
     )
 
     def built_in(subsets: Array) -> Array:
-        return arrange(score(subsets), subsets, costs, columns)
+        values = np.empty((len(subsets), len(columns)))
+        arrange(score(subsets), subsets, costs, columns, values)
+        return values
 
     def with_functions(subsets: Array) -> Array:
         own = call_functions(problem, objectives, unpack(subsets, problem.n_members))

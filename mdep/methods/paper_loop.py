@@ -9,7 +9,7 @@ import numpy as np
 
 from ..evolve.loop import keep_rows
 from ..evolve.minimizing import Settings
-from ..evolve.nsga3 import NSGA3, select_survivors
+from ..evolve.nsga3 import NSGA3, survival_step
 from ..kernels.bit_planes import score_hard_votes
 from ..kernels.hard_votes import HardVotes
 from .objectives import BUILT_IN, Objectives
@@ -62,7 +62,7 @@ def run_compiled_rounds(
         for child in range(size):
             copy_row(scores, child, values, size + child)
             values[size + child, 2] = size_of(children, child)
-        survivors = select_survivors(values, ideal, worst, extremes, units, state)
+        survivors = survival_step(values, ideal, worst, extremes, units, state)
         keep_rows(subsets, values, survivors)
 
 # %% ../../nbs/internals/methods/20_paper_loop.ipynb #5faddbb3

@@ -10,8 +10,7 @@ import numpy as np
 from .problem import Problem
 from ..objectives.extensions import TIE
 from ..support.checks import Array, check_memory
-from ..support.jit import helper, summing_helper, wide_kernel
-from ..support.linking import empty, zeros
+from ..support.jit import helper, kernel, summing_helper
 from ..votes.pool import Votes
 
 # %% auto #0
@@ -27,10 +26,10 @@ def weigh_member(right: Array, member: int, row_values: Array) -> float:
     return total
 
 
-@wide_kernel
+@kernel
 def weigh_members(right: Array, row_values: Array, is_open: Array) -> Array:
     """Do the same for each member that is still open."""
-    totals = zeros(len(right), np.float64)
+    totals = np.zeros(len(right), np.float64)
     for member in range(len(right)):
         if is_open[member]:
             totals[member] = weigh_member(right, member, row_values)
@@ -50,7 +49,7 @@ def find_leaders(totals: Array, tie: float, best: Array, leaders: Array) -> None
             best[row] = max(best[row], totals[code, row])
 
 # %% ../../nbs/internals/methods/06_tally.ipynb #b17aa1a2
-@wide_kernel
+@kernel
 def add_votes(
     ballots: Array,
     labels: Array,
@@ -64,7 +63,7 @@ def add_votes(
 ) -> None:
     """Add a member to each chain, and update its leaders and agreements."""
     n_rows = len(weights)
-    best, fresh = empty(n_rows, np.float64), empty(n_rows, np.int64)
+    best, fresh = np.empty(n_rows, np.float64), np.empty(n_rows, np.int64)
     for chain in range(len(members)):
         member = members[chain]
         weight = member_weights[member]

@@ -28,8 +28,8 @@ from mdep.support.checks import (
     make_generator,
 )
 from ..support.display import AS_TEXT, BLUE, GREY, axes_or_new, watched_range
+from ..support.jit import work_clock
 from ..support.jobs import run_jobs
-from ..support.linking import work_clock
 from ..votes.arguments import check_row_order
 from ..votes.pool import Votes
 from ..votes.reading import make_votes

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from ..models.trainer import bagged_trees
 from .descriptions import describe
 from .trials import Contender, DataSet, Rules, Trial
-from ..support.linking import work_clock
+from ..support.jit import work_clock
 
 # %% auto #0
 __all__ = ['REVISION', 'Arm', 'Design', 'noting', 'run_unit']

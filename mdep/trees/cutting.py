@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..support.checks import Array
-from ..support.jit import helper, wide_kernel
+from ..support.jit import helper, kernel
 from .nodes import Tree, breadth_first
 
 # %% auto #0
@@ -40,7 +40,7 @@ class Leaves(NamedTuple):
     high: float
 
 
-@wide_kernel
+@kernel
 def fill_values(
     nodes: Array, sums: Array, leaves: Leaves, values: Array, losses: Array
 ) -> None:
@@ -74,7 +74,7 @@ def fit_values(nodes: Array, sums: Array, leaves: Leaves) -> tuple[Array, Array]
     return values, losses
 
 # %% ../../nbs/internals/trees/08_cutting.ipynb #a34994d8
-@wide_kernel
+@kernel
 def fill_costs(
     nodes: Array, losses: Array, price: float, costs: Array, splits: Array
 ) -> None:

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..support.checks import Array
-from ..support.jit import summing_helper, wide_kernel
-from ..support.linking import empty
+from ..support.jit import kernel, summing_helper
 from .cutting import Leaves, fit_values, pass_up
 from .nodes import NODE, levels
 from .questions import Ladders
@@ -115,7 +114,7 @@ class Growth(NamedTuple):
     dice: Array  # a byte for each
 
 
-@wide_kernel
+@kernel
 def grow(
     nodes: Array,
     count: int,
@@ -128,10 +127,10 @@ def grow(
 ) -> int:
     """Split the leaves whose depth is not -1, and so on down. Return the new count."""
     order, spans = routes
-    spare, sample = empty(len(order), np.uint32), empty(SEARCH_ROWS, np.uint32)
-    pairs = empty((SEARCH_ROWS, 2), np.float32)
-    tallies = empty((256, 2), np.float32)
-    direction = empty(table.shape[1] - 1, np.float32)
+    spare, sample = np.empty(len(order), np.uint32), np.empty(SEARCH_ROWS, np.uint32)
+    pairs = np.empty((SEARCH_ROWS, 2), np.float32)
+    tallies = np.empty((256, 2), np.float32)
+    direction = np.empty(table.shape[1] - 1, np.float32)
     index, draw = -1, 0
     while index + 1 < count and count + 2 <= len(nodes):
         index += 1

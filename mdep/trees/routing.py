@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..support.checks import Array
-from ..support.jit import helper, wide_kernel
+from ..support.jit import helper, kernel
 
 # %% auto #0
 __all__ = ['Rows', 'Routes', 'deal', 'fill_routes', 'route', 'add_leaves', 'fill_sums', 'node_sums']
@@ -58,7 +58,7 @@ def deal(node: Any, rows: Rows, order: Array, spare: Array) -> int:
     return n_left
 
 
-@wide_kernel
+@kernel
 def fill_routes(nodes: Array, rows: Rows, routes: Routes, spare: Array) -> None:
     """Deal the root's rows down to the leaves."""
     order, spans = routes
@@ -81,7 +81,7 @@ def route(nodes: Array, rows: Rows, among: Array | None = None) -> Routes:
     return routes
 
 # %% ../../nbs/internals/trees/02_routing.ipynb #a595e3cd
-@wide_kernel
+@kernel
 def add_leaves(nodes: Array, values: Array, routes: Routes, outputs: Array) -> None:
     """Add to each row of `outputs` the values of its leaf."""
     order, spans = routes
@@ -96,7 +96,7 @@ def add_leaves(nodes: Array, values: Array, routes: Routes, outputs: Array) -> N
                         outputs[held[place], column] += value
 
 
-@wide_kernel
+@kernel
 def fill_sums(nodes: Array, routes: Routes, table: Array, sums: Array) -> None:
     order, spans = routes
     n_columns = table.shape[1]
