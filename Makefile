@@ -4,13 +4,21 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 METADATA := settings.ini setup.py pyproject.toml
 
-.PHONY: demo test lab export outputs lint docs readme benchmarks quarto
+.PHONY: demo test test-slow notebooks lab export outputs lint docs readme benchmarks quarto
 
 demo: .venv/has-run
 	$(BIN)/mdep demo
 
 test: .venv/has-dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m 'not slow'
+
+# `mdep compile`, runs that are killed and resumed, and long simulations.
+test-slow: .venv/has-dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
+
+# Run notebooks in fresh kernels, with their inline checks: make notebooks ONLY=book
+notebooks: .venv/has-dev
+	$(BIN)/python -m tools.run_notebooks $(ONLY)
 
 lab: .venv/has-dev .venv/has-lab
 	$(BIN)/jupyter lab nbs
@@ -23,9 +31,9 @@ export: .venv/has-dev
 	$(BIN)/nbdev-export
 	$(BIN)/python tools/write_reference.py
 
-# Run notebooks in fresh kernels and store their outputs: make outputs ONLY=guide
+# The same, and store their outputs: make outputs ONLY=guide
 outputs: .venv/has-dev
-	$(BIN)/python tools/run_notebooks.py --save $(ONLY)
+	$(BIN)/python -m tools.run_notebooks --save $(ONLY)
 	$(BIN)/nbdev-clean
 
 lint: .venv/has-dev
@@ -42,10 +50,10 @@ docs: quarto .venv/has-dev
 	cd _proc && quarto render --quiet
 	rm -rf _docs && mv _proc/_docs _docs
 	cd nbs && find . -name '*.ipynb' -not -path '*/.*' -exec cp {} ../_docs/{} \;
-	git archive --prefix mdep-source/ --output _docs/mdep.zip HEAD
+	$(BIN)/python tools/write_archive.py _docs/mdep.zip
 	@echo "Built. To read it, with search: python3 -m http.server -d _docs"
 
-benchmarks: .venv/has-dev
+benchmarks: .venv/has-dev .venv/has-benchmarks
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
 
 quarto:

@@ -14,7 +14,7 @@ setup(
     description=settings["description"],
     install_requires=settings["requirements"].split(),
     extras_require={
-        "dev": settings["dev_requirements"].split(),
-        "lab": settings["lab_requirements"].split(),
+        extra: settings[f"{extra}_requirements"].split()
+        for extra in ["dev", "benchmarks", "lab"]
     },
 )

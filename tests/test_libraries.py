@@ -8,13 +8,8 @@ import warnings
 
 import lightgbm
 import numpy as np
-import onnxmltools
-import onnxruntime
 import pytest
-import shap
 import xgboost
-from onnxmltools.convert.common.data_types import FloatTensorType
-from skl2onnx import to_onnx
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.inspection import partial_dependence
@@ -22,7 +17,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import mdep
+from mdep.models.wrappers import last_step, with_last_step
 from mdep.trees import forests, lightgbm_models, xgboost_models
+from mdep.trees.families import open_library
 from tests.tree_models import (
     DENSE,
     HGB,
@@ -56,9 +53,10 @@ def small(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_with_nothing_cut_it_predicts_exactly_as_the_original(name):
-    model, X, y, X_test, _ = case(name)
-    whole = mdep.compress(model, X, y, max_nodes=10**9, **QUICKLY)
+def test_read_and_written_back_it_predicts_exactly_as_the_original(name):
+    model, X, _, X_test, _ = case(name)
+    library = open_library(last_step(model))
+    whole = with_last_step(model, library.write(library.ensemble.trees))
     # DART's weights move into the leaves, and are rounded to 32 bits there.
     allowance = 1e-6 if name == "xgb dart" else 0
     for rows in [X, X_test]:
@@ -168,6 +166,7 @@ def scores(model, X):
 def test_shap_values_add_up(name):
     result, X = small(name), case(name).X_test[:60]
     X = X.toarray() if hasattr(X, "toarray") else X
+    shap = pytest.importorskip("shap")
     with warnings.catch_warnings(action="ignore"):
         explainer = shap.TreeExplainer(result)
         totals = explainer.shap_values(X).sum(axis=1) + explainer.expected_value
@@ -176,6 +175,11 @@ def test_shap_values_add_up(name):
 
 def onnx_gap(model, X):
     """Return how far ONNX is from a model, or infinity if it cannot be converted."""
+    onnxruntime = pytest.importorskip("onnxruntime")
+    import onnxmltools
+    from onnxmltools.convert.common.data_types import FloatTensorType
+    from skl2onnx import to_onnx
+
     types = [("X", FloatTensorType([None, X.shape[1]]))]
     try:
         if isinstance(model, xgboost.XGBModel):

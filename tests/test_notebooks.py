@@ -1,24 +1,19 @@
-"""Every notebook runs, in a process of its own.
-
-The processes are forked with the libraries already imported, which saves minutes.
-`tools/run_notebooks.py` does the same in real Jupyter kernels.
-"""
-
-import __future__
+"""What every page must have. `make notebooks` runs them."""
 
 import json
-import multiprocessing
-import os
 import re
-import warnings
+import shutil
+import subprocess
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
+from zipfile import ZipFile
 
 import pytest
 
 import mdep
 from tools.pages import needs_of
+from tools.write_archive import write_archive
 
 FOLDER = Path(__file__).parents[1] / "nbs"
 NOTEBOOKS = [
@@ -37,37 +32,6 @@ def cells_of(name):
 
 def code_of(name):
     return [cell["source"] for cell in cells_of(name) if cell["cell_type"] == "code"]
-
-
-def run_cells(name, sources, folder):
-    os.chdir(folder)
-    warnings.simplefilter("error", RuntimeWarning)
-    namespace, postponed = {}, __future__.annotations.compiler_flag
-    for number, source in enumerate(sources):
-        if not number or name == "reference.ipynb":  # whose examples stand alone
-            namespace = {"__name__": "__main__"}
-        exec(compile(source, f"{name}, cell {number}", "exec", postponed), namespace)
-
-
-@pytest.fixture(scope="session")
-def processes():
-    if "forkserver" not in multiprocessing.get_all_start_methods():
-        return multiprocessing.get_context("spawn")
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["tests.warm_up", __name__])
-    return context
-
-
-@pytest.mark.parametrize("name", NOTEBOOKS)
-def test_it_runs(name, processes, tmp_path):
-    """It runs in an empty folder, unless its page says that it reads stored files."""
-    sources = [source for source in code_of(name) if "#| eval: false" not in source]
-    home = (FOLDER / name).parent
-    folder = home if needs_of(sources, home)[1] else tmp_path
-    process = processes.Process(target=run_cells, args=[name, sources, folder])
-    process.start()
-    process.join()
-    assert process.exitcode == 0
 
 
 def test_a_page_says_what_it_needs():
@@ -144,3 +108,20 @@ def test_the_chapter_quotes_pymoos_stored_runs():
         name, *settings, distances = case.values()
         quoted = ", ".join([*map(str, settings), f"{median(distances):.5f}"])
         assert len(distances) == 31 and f'("{name}", {quoted})' in text
+
+
+def test_the_archive_of_the_source_can_make_itself(tmp_path):
+    """So `make docs` works in it, where there is no repository."""
+    write_archive(tmp_path / "first.zip")
+    shutil.unpack_archive(tmp_path / "first.zip", tmp_path)
+    (tmp_path / "mdep-source" / "my data.csv").touch()
+    write_archive(tmp_path / "second.zip", tmp_path / "mdep-source")
+    first, second = (
+        ZipFile(tmp_path / f"{n}.zip").namelist() for n in ["first", "second"]
+    )
+    assert first == second and not any("__pycache__" in name for name in first)
+    if (FOLDER.parent / ".git").exists():
+        tracked = subprocess.check_output(
+            ["git", "ls-files"], cwd=FOLDER.parent, text=True
+        )
+        assert {f"mdep-source/{name}" for name in tracked.splitlines()} <= set(first)

@@ -69,8 +69,8 @@ def test_a_layer_imports_only_from_those_before_it():
             assert parts[0] != "sklearn" or not any(
                 part.startswith("_") for part in parts
             ), path
-        is_compiled = any(
-            parts[1:3] == ["support", "jit"] for parts in imports_of(path)
+        is_compiled = re.search(
+            r"^@(kernel|\w*helper|template)", path.read_text("utf-8"), re.M
         )
         assert layer in COMPILED_LAYERS or not is_compiled, path
         assert layer != "objectives" or not is_compiled, path

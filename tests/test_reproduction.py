@@ -41,6 +41,7 @@ def contents(folder):
 
 
 @pytest.mark.usefixtures("made_up_data")
+@pytest.mark.slow
 def test_unbroken_killed_and_dask_runs_agree(tmp_path, capsys):
     assert main([*COMMAND, str(tmp_path / "unbroken")]) == 0
     assert TASK in capsys.readouterr().out
@@ -155,6 +156,7 @@ def test_impossible_settings_are_refused(unfinished, change):
 
 
 @pytest.mark.usefixtures("made_up_data")
+@pytest.mark.slow
 def test_a_second_run_on_a_folder_is_refused(tmp_path):
     folder = tmp_path / "shared"
     with subprocess.Popen([sys.executable, "-m", "mdep", *COMMAND, folder]) as first:

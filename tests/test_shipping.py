@@ -5,11 +5,9 @@ import subprocess
 import sys
 
 import numpy as np
-import onnxruntime
 import pytest
 import shap
 import skops.io
-from skl2onnx import to_onnx
 from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestClassifier
 
@@ -26,6 +24,9 @@ def small():
 
 
 def test_onnx(small):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    from skl2onnx import to_onnx
+
     graph = to_onnx(small, X[:1], options={"zipmap": False}).SerializeToString()
     runner = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
     labels, probabilities = runner.run(None, {"X": X})

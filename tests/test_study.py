@@ -73,7 +73,10 @@ def test_report_shows_when_choosing_gained_nothing():
     ("scoring", "is_weighted"),
     [
         *[(name, False) for name in ["accuracy", "balanced_accuracy", "roc_auc"]],
-        *[(name, True) for name in ["roc_auc", "f1"]],
+        *[
+            pytest.param(name, True, marks=pytest.mark.slow)
+            for name in ["roc_auc", "f1"]
+        ],
     ],
 )
 def test_reports_interval_covers_95_percent(scoring, is_weighted):

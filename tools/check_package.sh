@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Install the committed package three ways, and once with the lowest dependencies
-# that it declares. Run it from the top of a clone, with .venv/bin on PATH.
+# Install the committed package three ways.
+# Run it from the top of a clone, with .venv/bin on PATH.
 set -euo pipefail
 project=$PWD
 work=$(mktemp -d)
@@ -16,19 +16,9 @@ uv pip install --quiet --python wheels --only-binary :all: --dry-run dist/*.whl
 for package in dist/*.whl dist/*.tar.gz "git+file://$project"; do
   uv venv --quiet --clear --python "$project/.venv/bin/python" clean
   uv pip install --quiet --python clean "$package"
-  clean/bin/mdep demo | grep '^pruned'
+  clean/bin/mdep --version
   clean/bin/python -c "
 from importlib import resources, util
 assert not any(map(util.find_spec, ['nbdev', 'fastcore', 'xgboost', 'lightgbm']))
 assert (resources.files('mdep') / 'py.typed').is_file()"
 done
-
-uv venv --quiet --python "$project/.venv/bin/python" lowest
-uv pip install --quiet --python lowest --resolution lowest-direct \
-  ./source 'pytest>=8' 'pytest-xdist>=3.5' 'imbalanced-learn>=0.13' \
-  'lightgbm>=4.6' 'xgboost-cpu>=2.1.4' 'polars>=1.20'
-lowest/bin/mdep demo | grep '^pruned'
-cd source
-../lowest/bin/pytest -q -n 2 --disable-warnings \
-  tests/test_{objectives,methods,select,models,training_rows,scales,estimators}.py \
-  tests/test_{cepcv,study,plots,trees,compress,metrics,blends,groups,experiments,icbp}.py

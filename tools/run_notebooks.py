@@ -14,14 +14,34 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from traitlets.config import Config
 
+from tools.pages import needs_of
+
 ROOT = Path(__file__).parents[1]
+SET_UP = """
+import logging, warnings
+logging.getLogger("mdep").disabled = True  # no page should store the first call's notice
+warnings.simplefilter("error", RuntimeWarning)
+del logging, warnings
+"""
 
 
 def run(path: Path, save: bool) -> str:
-    """Run one notebook, and return what went wrong, if anything."""
+    """Run one notebook, and return what went wrong, if anything.
+
+    It runs in an empty folder, unless its page says that it reads stored files.
+    """
     notebook = nbformat.read(path, as_version=4)
     cells = notebook.cells  # those that are run are changed in place
-    notebook.cells = [cell for cell in cells if "#| eval: false" not in cell.source]
+    code = [cell for cell in cells if cell.cell_type == "code"]
+    reads_files = needs_of([cell.source for cell in code], path.parent)[1]
+    notebook.cells = [nbformat.v4.new_code_cell(SET_UP)]
+    for cell in code:
+        if path.name == "reference.ipynb":  # whose examples stand alone
+            notebook.cells.append(nbformat.v4.new_code_cell("%reset -f"))
+        if "#| eval: false" not in cell.source:
+            notebook.cells.append(cell)
+    if not code:
+        return ""
     with tempfile.TemporaryDirectory() as folder:
         sockets = {"transport": "ipc", "ip": f"{folder}/kernel"}
         client = NotebookClient(
@@ -29,7 +49,7 @@ def run(path: Path, save: bool) -> str:
             config=Config({"KernelManager": sockets if os.name == "posix" else {}}),
             record_timing=False,
             coalesce_streams=True,
-            resources={"metadata": {"path": path.parent}},
+            resources={"metadata": {"path": path.parent if reads_files else folder}},
         )
         try:
             client.execute()

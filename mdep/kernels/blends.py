@@ -5,8 +5,6 @@
 # %% ../../nbs/internals/kernels/09_blends.ipynb #79d7fde3
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from .judges import make_judge
@@ -19,15 +17,21 @@ from ..votes.pool import Votes
 from ..votes.weights import significant
 
 # %% auto #0
-__all__ = ['Blends']
+__all__ = ['check_room_for_blends', 'Blends']
 
 # %% ../../nbs/internals/kernels/09_blends.ipynb #efa3b675
+def check_room_for_blends(votes: Votes) -> None:
+    """Refuse a table that is too large to weigh."""
+    n_bytes = 24.0 * votes.n_members * votes.n_rows * votes.n_classes
+    check_memory(n_bytes, "Weighing the members", "Use fewer rows.")
+
+
 class Blends:
     """Scores weighted votes. `weights` has a row per blend, which sums to 1."""
 
     def __init__(self, votes: Votes, metric: Metric) -> None:
         shape = votes.n_members, votes.n_rows, votes.n_classes
-        check_memory(24.0 * math.prod(shape), "Weighing the members", "Use fewer rows.")
+        check_room_for_blends(votes)
         self.votes, self.judge = votes, make_judge(votes, metric)
         self.ballots = np.empty(shape).swapaxes(0, 1)  # a member's rows lie together
         for rows in votes.blocks():

@@ -5,6 +5,8 @@
 # %% ../../nbs/internals/methods/19_registry.ipynb #09c3131a
 from __future__ import annotations
 
+import reprlib
+
 from .base import Method
 from .baselines import BestIndividual, KeepAll, TopK
 from .caruana import Caruana
@@ -47,7 +49,7 @@ def as_method(method: str | Method) -> Method:
     if not isinstance(method, str):
         raise TypeError(
             "method must be a name, or an instance of mdep.Method such as "
-            f"mdep.MDEP(); got {method!r}."
+            f"mdep.MDEP(); got {reprlib.repr(method)}."
         )
     if method.lower() == "cepcv":
         raise ValueError(

@@ -5,8 +5,9 @@
 # %% ../../nbs/internals/models/14_byte_budget.ipynb #7214043c
 from __future__ import annotations
 
-import pickle
+import math
 from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,14 +15,17 @@ import numpy as np
 
 from .compressor import Compressor, Small
 from .leftovers import count_bytes, drop_leftovers
-from .wrappers import unwrap
+from ..support.checks import warn
 from ..trees.nodes import Tree
-from ..trees.refitting import LEAF, count_members
+from ..trees.refitting import LEAF, Refit, count_members
 
 # %% auto #0
-__all__ = ['Tariff', 'measure_tariff', 'within_bytes']
+__all__ = ['LEAST_NODE_BYTES', 'MOST_FITS', 'Tariff', 'measure_tariff', 'cut_to_bytes', 'first_guess', 'within_bytes']
 
 # %% ../../nbs/internals/models/14_byte_budget.ipynb #1350a9b0
+LEAST_NODE_BYTES = 16
+
+
 class Tariff(NamedTuple):
     """What a model costs in bytes."""
 
@@ -45,53 +49,88 @@ def measure_tariff(compressor: Compressor) -> Tariff:
     largest = full.sizes.sum(axis=0).argmax()
     extra = size([[trees[largest]] for trees in full.trees]) - least
     n_nodes = full.sizes[:, largest].sum() - n_outputs
-    return Tariff(least, per_member, max(extra / max(n_nodes, 1), 16))
+    return Tariff(least, per_member, max(extra / max(n_nodes, 1), LEAST_NODE_BYTES))
 
-# %% ../../nbs/internals/models/14_byte_budget.ipynb #ade87f9a
+# %% ../../nbs/internals/models/14_byte_budget.ipynb #7e269d6e
+def cut_to_bytes(
+    compressor: Compressor, refit: Refit, tariff: Tariff, max_bytes: int
+) -> Iterator[tuple[Small, int]]:
+    """Yield a fitted model and its size, and then any cuts that bring it down."""
+    while True:
+        small = compressor.finish(refit.result())
+        size = count_bytes(small.model)
+        yield small, size
+        n_splits = (small.nodes - len(refit.slots)) // 2
+        for_splits = size - tariff.least - tariff.per_member * (small.members - 1)
+        if n_splits == 0 or not 0 < size - max_bytes < for_splits / 4:
+            return
+        n_dropped = math.ceil(1.1 * n_splits * (size - max_bytes) / for_splits)
+        refit.sweep(small.nodes - 2 * n_dropped, 0, compressor.progress)
+
+# %% ../../nbs/internals/models/14_byte_budget.ipynb #5103523f
+MOST_FITS = 8
+
+
+def first_guess(
+    tariff: Tariff, members_for: Callable[[int], int], budgets: range, max_bytes: int
+) -> int:
+    """Return the largest of some budgets in nodes that the tariff says will fit."""
+
+    def estimate(budget: int) -> float:
+        count = members_for(budget)
+        for_nodes = tariff.per_node * (budget - count * budgets[0])
+        return tariff.least + tariff.per_member * (count - 1) + for_nodes
+
+    return budgets[max(bisect_right(budgets, float(max_bytes), key=estimate) - 1, 0)]
+
+
 def within_bytes(
     compressor: Compressor, max_bytes: int, max_nodes: int, stretch: float = 1.0
 ) -> Small:
     """Return a model that keeps to both budgets."""
-    full, tariff = compressor.ensemble, measure_tariff(compressor)
+    full = compressor.ensemble
     n_outputs, n_nodes = len(full.trees), int(full.sizes.sum())
+    if n_nodes <= min(max_nodes, max_bytes / LEAST_NODE_BYTES):
+        whole = compressor.whole(max_nodes)
+        if count_bytes(whole.model) <= max_bytes:
+            return whole
+        if count_bytes(drop_leftovers(whole.model)) <= max_bytes:
+            return whole
+        if count_bytes((whole := compressor.finish(full)).model) <= max_bytes:
+            return whole
+    tariff = measure_tariff(compressor)
     if max_bytes < tariff.least:
         raise ValueError(
             f"max_bytes={max_bytes} cannot be met: the least is {tariff.least} bytes, "
             "for a model that predicts a constant."
         )
+    if full.is_constant:
+        return compressor.finish(full.as_one_member())
 
     def members_for(budget: int) -> int:
         return count_members(full, compressor.recipe, budget, stretch)
 
-    def estimate(budget: int) -> float:
-        count = members_for(budget)
-        for_nodes = tariff.per_node * (budget - count * n_outputs)
-        return tariff.least + tariff.per_member * (count - 1) + for_nodes
-
-    if max_nodes >= n_nodes and estimate(n_nodes) < 1.5 * max_bytes:
-        whole = compressor.finish(full)
-        if count_bytes(whole.model) <= max_bytes:
-            return whole
-        # Rewriting can add a few bytes, so a copy may fit where that does not.
-        same = drop_leftovers(pickle.loads(pickle.dumps(unwrap(compressor.model))))
-        if count_bytes(same) <= max_bytes:
-            return whole._replace(model=same)
-    budgets = range(n_outputs, min(max_nodes, n_nodes) + 1)
-    budget = budgets[bisect_right(budgets, float(max_bytes), key=estimate) - 1]
-    refit = compressor.refit(budget, members_for(budget))
-    while True:
-        small = compressor.finish(refit.result())
-        excess = count_bytes(small.model) - max_bytes
-        if excess <= 0:
-            return small
-        budget = small.nodes - 2 * int(np.ceil(0.55 * excess / tariff.per_node))
-        if budget >= len(refit.slots):
-            refit.sweep(budget, 0, compressor.progress)
-        elif small.nodes > n_outputs:
-            count = max(small.members - 1, 1)
-            refit = compressor.refit(max(budget, count * n_outputs), count)
-        else:
-            raise ValueError(
-                f"max_bytes={max_bytes} cannot be met: the least is "
-                f"{max_bytes + excess} bytes."
-            )
+    most, room = min(max_nodes, n_nodes), max_bytes - tariff.least
+    budget = first_guess(tariff, members_for, range(n_outputs, most + 1), max_bytes)
+    best, best_size = None, 0
+    under, over = (n_outputs, 0), (most + 1, 0)  # nodes, and bytes beyond the least
+    for _ in range(MOST_FITS):
+        refit = compressor.refit(budget, members_for(budget))
+        trials = list(cut_to_bytes(compressor, refit, tariff, max_bytes))
+        if best_size < trials[-1][1] <= max_bytes:
+            best, best_size = trials[-1]
+        point = budget, trials[0][1] - tariff.least
+        under, over = (point, over) if point[1] <= room else (under, point)
+        if best_size >= max_bytes - room / 10 or over[0] - under[0] <= 2:
+            break
+        low, high = (under, over) if over[1] else ((n_outputs, 0), under)
+        slope = (high[0] - low[0]) / max(high[1] - low[1], 1)
+        budget = int(under[0] + slope * (room - under[1]))
+        budget = min(max(budget, under[0] + 2), over[0] - 1)
+    best = best or compressor.within_nodes(n_outputs)
+    if best.nodes == best.members * n_outputs:
+        warn(
+            f"max_bytes={max_bytes} leaves no room for a split, so the result predicts "
+            f"a constant. A model with no splits takes {tariff.least} bytes."
+        )
+    return best

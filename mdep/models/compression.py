@@ -45,7 +45,8 @@ def node_budget(library: Library, max_nodes: Any, has_another: bool) -> int:
     """Return the most nodes that the result may have."""
     n_nodes, least = int(library.ensemble.sizes.sum()), len(library.ensemble.trees)
     if max_nodes is None:
-        budget = n_nodes if has_another else n_nodes // 10
+        budget = n_nodes + library.spare_nodes if has_another else n_nodes // 10
+        budget = max(budget, least) if library.ensemble.is_constant else budget
         name = f"A tenth of the nodes, {budget},"
     else:
         budget = check_integer("max_nodes", max_nodes, 0)
@@ -55,7 +56,7 @@ def node_budget(library: Library, max_nodes: Any, has_another: bool) -> int:
             f"{name} cannot be met: the least is {least}, for a model that "
             "predicts a constant."
         )
-    return min(budget, n_nodes)
+    return min(budget, n_nodes + library.spare_nodes)
 
 # %% ../../nbs/internals/models/15_compression.ipynb #595aa5dd
 def largest_within(
@@ -72,7 +73,7 @@ def climb(
 ) -> Iterator[Small]:
     """Yield the ladder's models that are within the budgets, and then the largest."""
     for size in ladder_of_sizes(compressor.library):
-        if size >= max_nodes:
+        if size >= min(max_nodes, compressor.ensemble.sizes.sum()):
             break
         small = compressor.within_nodes(size)
         if max_bytes is not None and count_bytes(small.model) > max_bytes:
@@ -136,7 +137,7 @@ def compress(
         model of a median or a quantile, with a robust loss, or boosted after a sampler.
     max_nodes : int or None
         A cap on splits and leaves together. If the model is within its caps already,
-        its trees come back as they are.
+        an unchanged copy comes back.
     max_bytes : int or None
         A cap on the length of the result's pickle. A model that was saved and loaded
         pickles to a slightly different length, so one seed may give it another result.

@@ -19,15 +19,22 @@ from mdep.models.labelled_rows import (
 )
 from .leftovers import drop_leftovers, is_sampler
 from .wrappers import early_steps, last_step, transform, with_last_step
-from ..support.checks import Seed, check_flag, count_jobs, make_generator
+from ..support.checks import Array, Seed, check_flag, count_jobs, make_generator
 from ..trees.ensembles import Ensemble
 from ..trees.families import open_library
 from ..trees.forests import Forest
 from ..trees.lessons import Lesson, count_rows_for, make_lesson
-from ..trees.library import Library, check_agreement, read_rows
+from mdep.trees.library import (
+    Library,
+    check_agreement,
+    naming_versions,
+    read_rows,
+    recoded_frames,
+)
 from ..trees.questions import take_survey
 from ..trees.recipes import recipe_for
 from ..trees.refitting import Refit, count_members, fit_small
+from ..trees.routing import Rows
 from ..votes.arguments import check_row_order, count_rows, take_rows
 from ..votes.weights import read_row_weights
 
@@ -98,6 +105,12 @@ class Compressor:
         self.survey = take_survey(self.ensemble, generator)
         size, self.most_rows = count_rows_for(self.ensemble, self.survey, most_nodes)
         rows, self.weights = sample_rows(groups, weights, size, generator)
+        self.counts = self.weights
+        if not library.weighs_leaves:
+            shares = np.bincount(groups[rows]) / np.bincount(groups)[
+                : groups[rows].max() + 1
+            ].clip(min=1)
+            self.counts = 1 / shares[groups[rows]]
         X = X if len(rows) == n_rows else take_rows(X, rows)
         self.X = library.accept(transform(model, X))
         self.targets = None
@@ -110,14 +123,27 @@ class Compressor:
             self.recipe = replace(self.recipe, focus=0.0)
 
         guarded = np.unique(np.linspace(0, len(rows) - 1, GUARD_ROWS).astype(int))
-        self.guard_X = take_rows(self.X, guarded)
-        self.guard_rows = read_rows(library, self.guard_X, self.survey.features)
-        predicted = self.ensemble.predict(self.guard_rows)
-        check_agreement(library, library.model, self.guard_X, predicted, "read")
+        guard_X = take_rows(self.X, guarded)
+        self.guards: list[tuple[Any, Rows]] = []
+        predicted = self.add_guard(guard_X)
+        for frame in recoded_frames(guard_X):
+            try:
+                library.outputs(library.model, frame)
+            except ValueError:  # the original does not take such rows either
+                continue
+            self.add_guard(frame)
         if self.targets is not None:
             warn_of_another_target(
                 predicted, self.targets[guarded], self.weights[guarded]
             )
+
+    def add_guard(self, X: Any) -> Array:
+        """Check our reading on some rows, keep them, and return the predictions."""
+        rows = read_rows(self.library, X, self.survey.features)
+        predicted = self.ensemble.predict(rows)
+        check_agreement(self.library, self.library.model, X, predicted, "read")
+        self.guards.append((X, rows))
+        return predicted
 
     def stream(self, *key: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *key])
@@ -131,6 +157,7 @@ class Compressor:
             read_rows(self.library, self.X, self.survey.features),
             self.targets,
             self.weights,
+            self.counts,
             self.most_rows,
             self.stream(1),
             self.n_threads,
@@ -149,18 +176,31 @@ class Compressor:
 
     def write(self, ensemble: Ensemble) -> Any:
         """Return the user's kind of model, with these trees. It is not checked."""
-        last = self.library.write(ensemble.trees)
+        with naming_versions(self.library.package, self.library.model, "write"):
+            last = self.library.write(ensemble.trees)
         return drop_leftovers(with_last_step(self.model, last))
 
     def finish(self, ensemble: Ensemble) -> Small:
         """Write a model, and check it."""
-        model, ours = self.write(ensemble), ensemble.predict(self.guard_rows)
-        check_agreement(self.library, last_step(model), self.guard_X, ours, "write")
+        model = self.write(ensemble)
+        for X, rows in self.guards:
+            ours = ensemble.predict(rows)
+            check_agreement(self.library, last_step(model), X, ours, "write")
         return Small(model, int(ensemble.sizes.sum()), ensemble.n_members)
+
+    def whole(self, budget: float = np.inf) -> Small:
+        """Return an unchanged copy, unless its unused rounds are over the budget."""
+        n_nodes = int(self.ensemble.sizes.sum())
+        if n_nodes + self.library.spare_nodes > budget:
+            return self.finish(self.ensemble)
+        model = with_last_step(self.model, self.library.copy())
+        return Small(model, n_nodes, self.ensemble.n_members)
 
     def within_nodes(self, budget: int, stretch: float = 1.0) -> Small:
         """Return a model of at most `budget` nodes. `stretch` scales its members."""
         if budget >= self.ensemble.sizes.sum():
-            return self.finish(self.ensemble)
+            return self.whole(budget)
+        if self.ensemble.is_constant:
+            return self.finish(self.ensemble.as_one_member())
         n_members = count_members(self.ensemble, self.recipe, budget, stretch)
         return self.finish(self.refit(budget, n_members).result())

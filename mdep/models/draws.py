@@ -13,6 +13,7 @@ from .adapter import Adapter, Draws
 from .wrappers import early_steps
 from ..objectives.out_of_bag import LEAST_CHANCE
 from ..support.checks import Array, warn
+from ..trees.forests import leaves_of
 from ..votes.arguments import row_blocks, take_rows
 from ..votes.pool import Votes
 
@@ -56,7 +57,7 @@ def tree_confirms(
         return None
     nodes = tree.tree_
     rows, repeats = np.unique(drawn, return_counts=True)
-    leaves = tree.apply(adapter.columns_for(index, take_rows(X, rows)))
+    leaves = leaves_of(tree, adapter.columns_for(index, take_rows(X, rows)))
     # A tree counts a repeated row once, unless it was handed copies.
     n_grown = nodes.n_node_samples[0]
     copies = repeats if n_grown > len(rows) else None

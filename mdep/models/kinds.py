@@ -21,7 +21,7 @@ from .adapter import Adapter, Draws
 from .wrappers import last_step, unfreeze
 from ..support.checks import Array
 from ..trees.families import advice_for
-from ..trees.forests import sklearn_numbers
+from ..trees.forests import check_same_classes, has_categories, sklearn_numbers
 from ..votes.arguments import take_rows
 from ..votes.labels import distinct_labels
 
@@ -42,14 +42,19 @@ def recorded_draws(model: Any, count: int | None) -> Draws:
 class Forest(Adapter):
     """Random forests and extra trees. One tree checks X for them all."""
 
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        check_same_classes(model)
+        self.checker = None if has_categories(model) else 0  # or else prepare has
+
     def prepare(self, X: Any) -> Any:
         return sklearn_numbers(self.model, X)
 
     def predict(self, index: int, X: Any) -> Array:
-        return self.members[index].predict(X, check_input=index == 0)
+        return self.members[index].predict(X, check_input=index == self.checker)
 
     def predict_proba(self, index: int, X: Any) -> Array:
-        return self.members[index].predict_proba(X, check_input=index == 0)
+        return self.members[index].predict_proba(X, check_input=index == self.checker)
 
     def draws(self, count: int | None = None) -> Draws | None:
         if hasattr(self.model, "samplers_"):

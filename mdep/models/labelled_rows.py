@@ -22,8 +22,8 @@ from ..votes.labels import show_labels
 from ..votes.pool import Votes, stored_votes
 
 # %% auto #0
-__all__ = ['read_truth', 'as_targets', 'warn_of_another_target', 'sample_rows', 'as_shares', 'truth_only', 'warn_of_seen_rows',
-           'Validation']
+__all__ = ['read_truth', 'is_halved', 'as_targets', 'warn_of_another_target', 'sample_rows', 'as_shares', 'truth_only',
+           'warn_of_seen_rows', 'Validation']
 
 # %% ../../nbs/internals/models/12_labelled_rows.ipynb #b77d7504
 def read_truth(library: Library, y: Any, n_rows: int) -> Array:
@@ -42,12 +42,20 @@ def read_truth(library: Library, y: Any, n_rows: int) -> Array:
     return truth
 
 
+def is_halved(library: Library) -> bool:
+    """Say whether a classifier's trees give only the second class's probability."""
+    ensemble = library.ensemble
+    has_one_score = len(ensemble.base) == 1 and ensemble.link != "simplex"
+    return library.classes is not None and has_one_score
+
+
 def as_targets(library: Library, truth: Array) -> Array:
     """Return the predictions that a flawless model would make."""
     n_columns = len(library.ensemble.base)
     if library.classes is None:
         return truth[:, None]
-    return 1.0 * (truth[:, None] == np.arange(len(library.classes))[-n_columns:])
+    codes = [1] if is_halved(library) else np.arange(n_columns)
+    return 1.0 * (truth[:, None] == codes)
 
 
 def warn_of_another_target(predicted: Array, targets: Array, weights: Array) -> None:
@@ -83,8 +91,7 @@ def sample_rows(
 # %% ../../nbs/internals/models/12_labelled_rows.ipynb #0b3c6cfb
 def as_shares(library: Library, outputs: Array) -> Array:
     """Give the probability of a second class the first one's beside it."""
-    is_halved = library.classes is not None and outputs.shape[1] < len(library.classes)
-    return np.hstack([1 - outputs, outputs]) if is_halved else outputs
+    return np.hstack([1 - outputs, outputs]) if is_halved(library) else outputs
 
 
 def truth_only(library: Library, y: Any, n_rows: int) -> Votes:

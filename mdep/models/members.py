@@ -13,6 +13,7 @@ import numpy as np
 from .adapter import Adapter
 from .kinds import ModelList, adapt, check_holds_weights
 from .wrappers import last_step, transform, with_last_step
+from ..selection.result import Selection
 from ..support.checks import Array, check_amounts, check_indices, check_memory, warn
 from ..trees.families import family_of, open_library
 from ..trees.library import Library
@@ -88,12 +89,22 @@ def subset(model: Any, indices: Any, *, weights: Any = None) -> Any:
     ----------
     model : fitted ensemble
         Any that `prune` takes.
-    indices : integers
-        The positions of the members to keep, as in a row of a front.
+    indices : integers or a Selection
+        The positions of the members to keep, as in a row of a front. A Selection
+        brings any weights that were fitted for it.
     weights : array or None
         For a Voting model, the weight of each of `indices`.
     """
     adapter = adapt(model)
+    if isinstance(indices, Selection):
+        if indices._n_members != len(adapter.members):
+            raise ValueError(
+                f"indices is a Selection from {indices._n_members} members, but model "
+                f"has {len(adapter.members)}."
+            )
+        if weights is None and (weights := indices._fitted_weights) is not None:
+            check_holds_weights(model, "This Selection")
+        indices = indices.indices
     chosen = check_indices("indices", indices, len(adapter.members))
     if weights is not None:
         check_holds_weights(model, "weights=")

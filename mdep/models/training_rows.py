@@ -18,18 +18,19 @@ from .draws import are_drawn_rows
 from .kinds import ModelList, Voting
 from .wrappers import last_step, transform
 from ..support.checks import warn
+from ..trees.forests import has_categories, leaves_of, sklearn_numbers
 from ..votes.arguments import count_rows
 from ..votes.pool import Votes
 
 # %% auto #0
-__all__ = ['Tree', 'fills_leaves', 'remembers', 'is_too_good', 'warn_of_training_rows']
+__all__ = ['Tree', 'fills_leaves', 'remembers', 'members_remember', 'is_too_good', 'warn_of_training_rows']
 
 # %% ../../nbs/internals/models/06_training_rows.ipynb #d2f811dd
 def fills_leaves(trees: list[tuple[Any, Any]]) -> bool:
     """Say whether the X of each (tree, X) fills its leaves, beyond what luck would."""
     log_chances: dict[float, float] = {}
     for tree, X in trees:
-        nodes, leaves = tree.tree_, tree.apply(X)
+        nodes, leaves = tree.tree_, leaves_of(tree, X)
         is_leaf = nodes.children_left < 0
         held = nodes.n_node_samples[is_leaf]
         found = np.bincount(leaves, minlength=nodes.node_count)[is_leaf]
@@ -63,7 +64,15 @@ def remembers(model: Any, X: Any) -> bool | None:
     members = getattr(model, "estimators_", [])
     if not isinstance(model, BaseEnsemble):
         return any(remembers(member, X) for member in members) or None
+    return members_remember(
+        model, sklearn_numbers(model, X) if has_categories(model) else X
+    )
+
+
+def members_remember(model: Any, X: Any) -> bool | None:
+    """Ask the same of an ensemble's latest members. Any categories are coded."""
     X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+    members = model.estimators_
     members = members.ravel() if isinstance(members, np.ndarray) else members
     columns = getattr(model, "estimators_features_", None)
     latest = [
@@ -96,9 +105,11 @@ def is_too_good(adapter: Adapter, votes: Votes, answers: list[bool | None]) -> b
 def warn_of_training_rows(adapter: Adapter, X: Any, votes: Votes) -> None:
     """Warn if prepared rows that should be new are not."""
     is_mixed = isinstance(adapter, ModelList | Voting)
-    answers = [
-        remembers(m, X) for m in (adapter.members if is_mixed else [adapter.model])
-    ]
+    answers = (
+        [remembers(member, X) for member in adapter.members]
+        if is_mixed
+        else [members_remember(adapter.model, X)]
+    )
     if (
         any(answers)
         or (

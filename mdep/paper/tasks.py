@@ -18,7 +18,8 @@ import pandas as pd
 from ..support.checks import Array, check_choice
 
 # %% auto #0
-__all__ = ['TASKS', 'N_FEATURES', 'OTHER_COUNTS', 'Task', 'read_arff', 'read_source', 'encode_features', 'load_task']
+__all__ = ['TASKS', 'N_FEATURES', 'OTHER_COUNTS', 'Task', 'check_layout', 'read_arff', 'read_source', 'encode_features',
+           'load_task']
 
 # %% ../../nbs/internals/paper/01_tasks.ipynb #f3c0ced8
 class Task(NamedTuple):
@@ -77,6 +78,29 @@ N_FEATURES = {  # of each source, not counting a column with no values
 OTHER_COUNTS = {"australian": (384, 306), "satimage-12v57": (2234, 2215)}
 
 # %% ../../nbs/internals/paper/01_tasks.ipynb #44921eb2
+def check_layout(text: str) -> None:
+    """Name the faults that SciPy would report with no message, or a misleading one."""
+    lines = [line for line in text.splitlines() if line and not line.startswith("%")]
+    if not lines:
+        raise ValueError("the file is empty.")
+    words = [line.split()[0].lower() for line in lines if line.split()]
+    start = words.index("@data") + 1 if "@data" in words else 0
+    if start == len(lines):
+        raise ValueError("the file has no rows after its @data line.")
+    if ";" in lines[start] and "," not in lines[start]:
+        raise ValueError(
+            "its values are separated by semicolons, and ARFF needs commas."
+        )
+    if start == 0 or "@attribute" not in words:
+        raise ValueError("it is not ARFF, which has @attribute lines and then @data.")
+    if lines[start].startswith("{"):
+        raise ValueError("it is sparse ARFF, and only the dense form is read.")
+    n_columns = words[:start].count("@attribute")
+    for number, line in enumerate(lines[start:], 1):
+        if line.count(",") + 1 < n_columns and "\t" not in line:
+            raise ValueError(f"its row {number} has too few values; is it cut short?")
+
+
 def read_arff(path: Path) -> tuple[pd.DataFrame, pd.Series]:
     """Return the features and the target of an ARFF file."""
     from scipy.io.arff import loadarff  # here, to keep `import mdep` quick
@@ -84,6 +108,7 @@ def read_arff(path: Path) -> tuple[pd.DataFrame, pd.Series]:
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     # SciPy would take the spaces around a comma as part of the values.
     text = re.sub(r"(?m)[ \t]*(,|^|$)[ \t]*", r"\1", text)
+    check_layout(text)
     rows, header = loadarff(io.StringIO(text))
     table = pd.DataFrame(rows)
     for name, kind in zip(header.names(), header.types(), strict=True):
@@ -104,7 +129,8 @@ def read_source(name: str) -> tuple[pd.DataFrame, pd.Series]:
             return read_arff(path)
         except Exception as error:  # SciPy meets a damaged file with many kinds
             raise OSError(
-                f"Task {name}: cannot read {path} (see MDEP_DATA): {error!r}"
+                f"Task {name}: cannot read {path} (see MDEP_DATA): "
+                f"{str(error) or type(error).__name__}"
             ) from error
     target = "selector" if name == "liver-disorders" else "default-target"
     try:

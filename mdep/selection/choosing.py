@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..evolve.sorting import pareto_front
+from ..kernels.blends import check_room_for_blends
 from ..kernels.scoring import on_threads
 from ..methods.base import Method
 from ..methods.objectives import Objectives, call_functions
@@ -157,6 +158,8 @@ def select_from(
     if tolerance is not None:
         tolerance = check_number("tolerance", tolerance, 0)
         method._check_tolerance()
+    if weighted:
+        check_room_for_blends(votes)
     needs_scorer = not method._proposes_weights
     problem = make_problem(votes, needs_scorer=needs_scorer, **options)
     method._objectives(problem)  # a slip in these should not wait for the search

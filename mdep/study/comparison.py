@@ -5,6 +5,7 @@
 # %% ../../nbs/internals/study/05_comparison.ipynb #c0150e1f
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -30,7 +31,7 @@ from mdep.support.checks import (
 from ..support.display import AS_TEXT, BLUE, GREY, axes_or_new, watched_range
 from ..support.jit import work_clock
 from ..support.jobs import run_jobs
-from ..votes.arguments import check_row_order
+from ..votes.arguments import check_no_model, check_row_order
 from ..votes.pool import Votes
 from ..votes.reading import make_votes
 from ..votes.splits import Split, cv_splits, read_groups, split_groups, split_rows
@@ -99,7 +100,8 @@ def name_methods(
     """Return the methods by the names that the table will show."""
     if not isinstance(methods, Mapping | list | tuple) or len(methods) == 0:
         raise ValueError(
-            f"methods must be a list or dict of one or more methods, got {methods!r}."
+            "methods must be a list or dict of one or more methods, got "
+            f"{reprlib.repr(methods)}."
         )
     if isinstance(methods, Mapping):
         return {name: as_method(method) for name, method in methods.items()}
@@ -251,6 +253,7 @@ def compare(
     progress : bool
         Show a bar for the splits.
     """
+    check_no_model(predictions)
     named = name_methods(methods)
     n_splits = check_integer("n_splits", n_splits, 2)
     fraction = check_number("test_fraction", test_fraction, 0.001, 0.999)

@@ -6,13 +6,15 @@
 from __future__ import annotations
 
 import copy
+import re
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 from pandas.io.formats.style import Styler
 
 # %% auto #0
-__all__ = ['COMMANDS', 'MARKS', 'ACCENTS', 'latex_character', 'as_latex', 'Key', 'Table']
+__all__ = ['COMMANDS', 'MARKS', 'ACCENTS', 'latex_character', 'as_latex', 'as_typst', 'Key', 'Table']
 
 # %% ../../nbs/internals/study/12_styling.ipynb #111061d7
 COMMANDS = {
@@ -48,6 +50,11 @@ def as_latex(value: Any) -> str:
     return "".join(map(latex_character, text))
 
 # %% ../../nbs/internals/study/12_styling.ipynb #854aa2e8
+def as_typst(value: Any) -> str:
+    """Return Typst that prints a value's text."""
+    return re.sub(r"[][\\#$*_`<>@~/=+-]", r"\\\g<0>", str(value))
+
+
 class Key(str):
     """A caption of ours, which explains the marks on a page."""
 
@@ -58,15 +65,28 @@ class Table(Styler):
     def __repr__(self) -> str:
         return self.data.map(str).to_string()
 
+    def written_with(self, write: Callable[[Any], str]) -> Table:
+        """Return a copy whose cells and labels go through `write`, and not to HTML."""
+        other = copy.deepcopy(self)
+        other.format(write).format_index(write).format_index(write, axis=1)
+        other.caption = None if isinstance(self.caption, Key) else self.caption
+        return other
+
+    def to_string(self, buf: Any = None, **options: Any) -> Any:
+        """Return or write the cells as plain text."""
+        return Styler.to_string(self.written_with(str), buf, **options)
+
+    def to_typst(self, buf: Any = None, **options: Any) -> Any:
+        """Return or write a Typst table, which needs pandas 3."""
+        return Styler.to_typst(self.written_with(as_typst), buf, **options)
+
     def to_latex(self, buf: Any = None, **options: Any) -> Any:
         """Return or write a tabular that needs no package.
 
         The options are pandas's, so a caption is LaTeX. Styles and hidden parts carry
         over, but not formatters: to rename a method, do so in the results.
         """
-        other = copy.deepcopy(self)
-        other.format(as_latex).format_index(as_latex).format_index(as_latex, axis=1)
-        other.caption = None if isinstance(self.caption, Key) else self.caption
+        other = self.written_with(as_latex)
         rules = ["toprule", "midrule", "bottomrule"]
         other.set_table_styles(
             [{"selector": rule, "props": ":hline;"} for rule in rules]

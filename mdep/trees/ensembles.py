@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -60,6 +60,20 @@ class Ensemble:
     def sizes(self) -> Array:
         """The nodes in each tree, by output and member."""
         return np.array([[len(tree.nodes) for tree in each] for each in self.trees])
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether no tree has a split, as after training on one class."""
+        return bool(self.sizes.max() == 1)
+
+    def as_one_member(self) -> Ensemble:
+        """Return a constant model with a single leaf for each output."""
+        combine = np.mean if self.averages else np.sum
+        trees = [
+            [each[0]._replace(values=combine([tree.values for tree in each], axis=0))]
+            for each in self.trees
+        ]
+        return replace(self, trees=trees)
 
     def each_tree(self) -> Iterator[Tree]:
         """Yield the trees, member by member."""

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .forests import Forest
 from .gradient_boosting import GradientBoosting
 from .histogram_boosting import HistogramBoosting
-from .library import Library
+from .library import Library, naming_versions
 from .lightgbm_models import LightGBM
 from .xgboost_models import XGBoost
 
@@ -75,4 +75,7 @@ def open_library(model: Any, name: str = "model") -> Library:
         )
     if hasattr(model, "fit"):
         check_is_fitted(model, msg=f"{name}, a %(name)s, is not fitted.")
-    return family(model)
+    with naming_versions(family.package, model, "read"):
+        library = family(model)
+        library.ensemble.sizes  # noqa: B018, since a forest is read on demand
+    return library

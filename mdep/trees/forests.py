@@ -13,16 +13,64 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import validate_data
 
-from ..support.checks import Array
+from ..support.checks import Array, check_memory
 from .ensembles import Ensemble, TreesOnDemand
-from .library import Library
-from .nodes import Tree, make_nodes, summarise
+from .library import Library, Refusal
+from .nodes import SetWriter, Tree, make_nodes, summarise, words_of
 
 # %% auto #0
-__all__ = ['OUT_OF_BAG', 'PER_ROW', 'DRAWS', 'read_tree', 'write_tree', 'without', 'sklearn_numbers', 'Forest']
+__all__ = ['LEAF', 'NUMERIC', 'LISTED', 'HASHED', 'OUT_OF_BAG', 'PER_ROW', 'DRAWS', 'has_categories', 'hashed_sets', 'read_sets',
+           'write_sets', 'read_tree', 'write_tree', 'without', 'sklearn_numbers', 'leaves_of', 'check_same_classes',
+           'Forest']
 
-# %% ../../nbs/internals/trees/13_forests.ipynb #a81e1b86
-def read_tree(member: Any, features: Array | None = None) -> Tree:
+# %% ../../nbs/internals/trees/13_forests.ipynb #a75486d0
+LEAF, NUMERIC, LISTED, HASHED = -1, 0, 1, 2  # scikit-learn's kinds of node
+
+
+def has_categories(model: Any) -> bool:
+    """Say whether a forest or a decision tree has categorical features."""
+    return getattr(model, "is_categorical_", None) is not None
+
+
+def hashed_sets(seeds: Array, n_codes: int) -> Array:
+    """Return the words of each seed's set. The hash is Wellons's lowbias32."""
+    mixed = seeds[:, None] ^ np.arange(-(-n_codes // 32) * 32, dtype=np.uint32)
+    for shift, factor in [(16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)]:
+        mixed = (mixed ^ mixed >> np.uint32(shift)) * np.uint32(factor)
+    return np.packbits(mixed & 1, axis=1, bitorder="little").view(np.uint32)
+
+
+def read_sets(member: Any, nodes: Array, sets: SetWriter) -> None:
+    """Fill in the categorical nodes of a tree."""
+    kinds, bits = member.tree_.split_kind, member.tree_._left_cat_bitset
+    nodes["threshold"][kinds == LISTED] = -1
+    sets.add(nodes, kinds == LISTED, bits[kinds == LISTED])
+    for feature in np.unique(nodes["feature"][kinds == HASHED]):
+        is_own = (kinds == HASHED) & (nodes["feature"] == feature)
+        n_codes = member.tree_._n_categories[feature]
+        n_bytes = 4 * sets.length + 12 * n_codes * int(is_own.sum())
+        check_memory(2 * n_bytes, "The sets of categories", "Use prune instead.")
+        nodes["threshold"][is_own] = seeds = bits[is_own, 0]
+        sets.add(nodes, is_own, hashed_sets(seeds, n_codes))
+
+
+def write_sets(tree: Tree, words: Array, written: Array) -> None:
+    """Fill in the kind of each of scikit-learn's nodes, and any set or seed."""
+    written["split_kind"] = np.where(tree.nodes["left"] >= 0, NUMERIC, LEAF)
+    for index in np.flatnonzero(
+        (tree.nodes["left"] >= 0) & (tree.nodes["n_words"] > 0)
+    ):
+        node, own = tree.nodes[index], written[index]
+        if node["threshold"] < 0:
+            own["split_kind"], own["left_cat_bitset"] = LISTED, words_of(node, words)
+        else:
+            own["split_kind"], own["left_cat_bitset"][0] = HASHED, node["threshold"]
+        own["threshold"] = -np.inf
+
+# %% ../../nbs/internals/trees/13_forests.ipynb #76bdf5ee
+def read_tree(
+    member: Any, features: Array | None = None, sets: SetWriter | None = None
+) -> Tree:
     """Read a decision tree. If it saw only some features, `features` lists them."""
     tree = member.tree_
     feature = tree.feature.clip(min=0)
@@ -33,11 +81,13 @@ def read_tree(member: Any, features: Array | None = None) -> Tree:
         threshold=tree.threshold,
         missing_left=tree.missing_go_to_left,
     )
+    if sets is not None:
+        read_sets(member, nodes, sets)
     values = np.require(tree.value[:, 0], requirements=["C", "W"])
     return Tree(nodes, values, tree.weighted_n_node_samples)
 
 
-def write_tree(like: Any, tree: Tree, n_features: int) -> Any:
+def write_tree(like: Any, tree: Tree, n_features: int, words: Any = None) -> Any:
     """Return a decision tree with the settings of `like`, and these nodes."""
     summary, is_split = summarise(tree), tree.nodes["left"] >= 0
     nodes = np.zeros(len(is_split), like.tree_.__getstate__()["nodes"].dtype)
@@ -52,8 +102,9 @@ def write_tree(like: Any, tree: Tree, n_features: int) -> Any:
     member.n_features_in_ = n_features
     shape = [n_features, like.tree_.n_classes, 1]
     if "split_kind" in nodes.dtype.names:  # from scikit-learn 1.10
-        nodes["split_kind"] = np.where(is_split, 0, -1)
-        shape.append(np.full(n_features, -1))
+        write_sets(tree, words, nodes)
+        plain = np.full(n_features, -1)
+        shape.append(like.tree_._n_categories if has_categories(like) else plain)
     member.tree_ = type(like.tree_)(*shape)
     member.tree_.__setstate__(
         {
@@ -81,6 +132,8 @@ def without(model: Any, names: list[str]) -> Any:
 
 def sklearn_numbers(model: Any, X: Any) -> Any:
     """Return X as scikit-learn's decision trees see it."""
+    if has_categories(model):
+        return model._validate_X_predict(X)
     return validate_data(
         model,
         X,
@@ -89,6 +142,24 @@ def sklearn_numbers(model: Any, X: Any) -> Any:
         accept_sparse="csr",
         ensure_all_finite="allow-nan",
     )
+
+
+def leaves_of(member: Any, X: Any) -> Array:
+    """Return a decision tree's leaf for each row that its ensemble prepared."""
+    is_coded = has_categories(member) and member._preprocessor is None
+    return member.apply(X, check_input=not is_coded)
+
+
+def check_same_classes(model: Any) -> None:
+    """Refuse a forest whose trees disagree on how many classes there are."""
+    counts = {int(getattr(member, "n_classes_", 1)) for member in model.estimators_}
+    if len(counts) > 1:
+        raise Refusal(
+            f"This {type(model).__name__} has trees for {min(counts)} classes and "
+            f"trees for {max(counts)}, so it cannot predict. That happens when "
+            "warm_start adds trees for rows with other classes. Fit every batch on "
+            "all the classes."
+        )
 
 # %% ../../nbs/internals/trees/13_forests.ipynb #5600428b
 class Forest(Library):
@@ -102,17 +173,41 @@ class Forest(Library):
         if first.n_outputs_ > 1:
             self.refuse("several outputs")
         features = getattr(model, "estimators_features_", [None] * len(members))
-        trees = TreesOnDemand(
+        if not hasattr(model, "estimators_features_"):
+            check_same_classes(model)
+        trees: Sequence[Tree] = TreesOnDemand(
             lambda index: read_tree(members[index], features[index]), len(members)
         )
+        sets = SetWriter()
+        self.is_coded_by_members = has_categories(first) and not has_categories(model)
+        if self.is_coded_by_members:
+            self.check_one_coding()
+        if has_categories(first):
+            trees = [read_tree(member, None, sets) for member in members]
         link = "identity" if self.classes is None else "simplex"
         base = np.zeros(first.tree_.value.shape[2])
-        self.ensemble = Ensemble([trees], link, base, averages=True)
+        self.ensemble = Ensemble([trees], link, base, averages=True, words=sets.array())
         self.n_features = model.n_features_in_
         self.estimates_mean = first.criterion != "absolute_error"
         self.is_monotonic = bool(np.any(first.monotonic_cst))
 
+    def check_one_coding(self) -> None:
+        """Refuse a Bagging model whose members each code the categories their way."""
+        everything, codings = np.arange(self.model.n_features_in_), set()
+        for member, own in zip(
+            self.model.estimators_, self.model.estimators_features_, strict=True
+        ):
+            known = member._categorical_encoder.categories_
+            codings.add(repr([each.tolist() for each in known]))
+            if len(codings) > 1 or not np.array_equal(own, everything):
+                self.refuse("members that see different categorical features")
+
     def numbers(self, X: Any) -> Any:
+        if self.is_coded_by_members:
+            X = validate_data(
+                self.model, X, reset=False, dtype=None, ensure_all_finite=False
+            )
+            return self.model.estimators_[0]._validate_X_predict(X, check_input=True)
         return sklearn_numbers(self.model, X)
 
     def class_weights(self, truth: Array, weights: Array) -> Array:
@@ -123,7 +218,7 @@ class Forest(Library):
     def write(self, trees: Sequence[Sequence[Tree]]) -> Any:
         small = without(self.model, OUT_OF_BAG + PER_ROW + DRAWS)
         small.estimators_ = [
-            write_tree(like, tree, self.n_features)
+            write_tree(like, tree, self.n_features, self.ensemble.words)
             for like, tree in zip(self.model.estimators_, trees[0], strict=False)
         ]
         small.n_estimators, small.warm_start = len(small.estimators_), False

@@ -21,7 +21,7 @@ from .nodes import Tree
 __all__ = ['HISTORY', 'GradientBoosting']
 
 # %% ../../nbs/internals/trees/14_gradient_boosting.ipynb #ae9fd518
-HISTORY = ["train_score_", "oob_improvement_", "oob_scores_", "oob_score_"]
+HISTORY = ["oob_improvement_", "oob_scores_", "oob_score_"]
 
 
 class GradientBoosting(Library):
@@ -54,5 +54,5 @@ class GradientBoosting(Library):
             tree = write_tree(like, trees[output][member], self.n_features)
             small.estimators_[member, output] = tree
         small.n_estimators = small.n_estimators_ = len(trees[0])
-        small.warm_start = False
+        small.warm_start, small.train_score_ = False, np.zeros(0)  # which fit extends
         return copy.deepcopy(small)

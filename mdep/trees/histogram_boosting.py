@@ -31,7 +31,7 @@ def read_predictor(predictor: Any, sets: SetWriter) -> Tree:
         missing_left=own["missing_go_to_left"],
     )
     for node in np.flatnonzero(own["is_categorical"]).tolist():
-        sets.add(nodes, node, predictor.raw_left_cat_bitsets[own["bitset_idx"][node]])
+        sets.add(nodes, [node], predictor.raw_left_cat_bitsets[own["bitset_idx"][node]])
     return Tree(nodes, own["value"][:, None].copy(), own["count"])
 
 # %% ../../nbs/internals/trees/15_histogram_boosting.ipynb #80947065
@@ -42,6 +42,7 @@ class HistogramBoosting(Library):
     """scikit-learn's histogram gradient boosting."""
 
     dtype = np.float64
+    weighs_leaves = False
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)

@@ -70,6 +70,7 @@ class Lesson:
     rows: Rows
     targets: Array
     weights: Array
+    counts: Array  # what each given row adds to the record of its leaf
     n_given: int
     noise: float
     ladders: Ladders
@@ -84,6 +85,7 @@ def make_lesson(
     rows: Rows,
     labels: Array | None,
     weights: Array,
+    counts: Array,
     most_rows: int,
     generator: np.random.Generator,
     n_threads: int,
@@ -116,6 +118,7 @@ def make_lesson(
         rows,
         targets,
         weights,
+        counts,
         n_given,
         noise,
         ladders,

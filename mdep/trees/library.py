@@ -5,10 +5,14 @@
 # %% ../../nbs/internals/trees/12_library.ipynb #3bbd5bd3
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_sample_weight
@@ -20,18 +24,25 @@ from .routing import Rows
 from ..votes.arguments import count_rows, row_blocks, take_rows
 
 # %% auto #0
-__all__ = ['Library', 'read_rows', 'check_agreement']
+__all__ = ['TESTED', 'Refusal', 'Library', 'naming_versions', 'read_rows', 'check_agreement', 'recoded_frames']
 
 # %% ../../nbs/internals/trees/12_library.ipynb #d11783e5
+class Refusal(ValueError):
+    """We have understood a model or its rows, and cannot take them."""
+
+
 class Library:
     """A fitted model, seen as trees."""
 
+    package = "sklearn"
     ensemble: Ensemble
     n_features: int
     dtype: Any = np.float32  # in which the trees compare a value with a threshold
     absent = 0.0  # what an empty cell of a sparse matrix means
     has_float32_sums = False
     estimates_mean = True  # of y, and not a quantile or a tilted mean
+    weighs_leaves = True  # or else a leaf records a plain count of its rows
+    spare_nodes = 0  # stored, and not used to predict
     is_monotonic = False
     limits_interactions = False
 
@@ -66,19 +77,53 @@ class Library:
         """Return a model of the same class with these trees, by output and member."""
         raise NotImplementedError
 
+    def copy(self) -> Any:
+        """Return the model as it is, sharing nothing with it."""
+        return copy.deepcopy(self.model)
+
     def refuse(self, what: str) -> NoReturn:
-        raise ValueError(
+        raise Refusal(
             f"This {type(self.model).__name__} has {what}, which mdep cannot honour."
         )
 
 # %% ../../nbs/internals/trees/12_library.ipynb #17ffc129
+TESTED = {
+    "sklearn": ("scikit-learn", "1.6 to 1.10"),
+    "xgboost": ("XGBoost", "2.1 to 3.4"),
+    "lightgbm": ("LightGBM", "4.6 to 4.7"),
+}
+
+
+@contextmanager
+def naming_versions(package: str, model: Any, step: str) -> Iterator[None]:
+    """Turn any surprise, while a model is read or written, into one kind of error."""
+    try:
+        yield
+    except (Refusal, MemoryError, Warning):
+        raise
+    except Exception as error:
+        title, tested = TESTED[package]
+        raise RuntimeError(
+            f"mdep could not {step} this {type(model).__name__} "
+            f"({type(error).__name__}: {error}). It comes from {title} "
+            f"{sys.modules[package].__version__}, and mdep is tested with {tested}. "
+            "Either that version has a format that mdep does not know, or the class "
+            "predicts in a way of its own. No model was made."
+        ) from error
+
+# %% ../../nbs/internals/trees/12_library.ipynb #ca9b7cda
 def read_rows(library: Library, X: Any, features: Array) -> Rows:
     """Return some features of X, ready to be sent down the trees."""
     n_rows = count_rows(X)
     columns = np.full((len(features), n_rows), library.absent, library.dtype)
     width = len(features) if sparse.issparse(X) else library.n_features
     for rows in row_blocks(n_rows, width):
-        block = library.numbers(take_rows(X, rows))
+        try:
+            block = library.numbers(take_rows(X, rows))
+        except Exception:
+            library.outputs(library.model, take_rows(X, rows))
+            with naming_versions(library.package, library.model, "read"):
+                raise
         if block.shape[1] != library.n_features:
             raise ValueError(
                 f"X has {block.shape[1]} features, but the model was fitted on "
@@ -96,7 +141,7 @@ def read_rows(library: Library, X: Any, features: Array) -> Rows:
     places[features] = np.arange(len(features))
     return Rows(columns, places, library.ensemble.words)
 
-# %% ../../nbs/internals/trees/12_library.ipynb #ca9b7cda
+# %% ../../nbs/internals/trees/12_library.ipynb #997d5756
 def check_agreement(
     library: Library, model: Any, X: Any, ours: Array, step: str
 ) -> None:
@@ -108,14 +153,32 @@ def check_agreement(
         allowance = 1e-4 * np.ptp(ours) + rounding * size
     singles = np.unique(np.linspace(0, len(ours) - 1, 3).astype(int)).tolist()
     for rows in [slice(0, len(ours)), *(slice(row, row + 1) for row in singles)]:
-        theirs = library.outputs(model, take_rows(X, rows))
+        with (
+            naming_versions(library.package, model, step)
+            if step == "write"
+            else nullcontext()
+        ):
+            theirs = library.outputs(model, take_rows(X, rows))
+        if step == "read" and not np.isfinite(theirs).all():
+            raise ValueError("model predicts NaN or infinity on X.")
         gap = np.inf
         if theirs.shape == ours[rows].shape:
             gap = np.abs(theirs - ours[rows]).max()
         if not gap <= allowance:
-            raise RuntimeError(
-                f"mdep could not {step} this {type(model).__name__} faithfully: it "
-                f"predicts up to {gap:.3g} away from its own trees. Either the class "
-                "predicts in a way of its own, or this version of its library has a "
-                "format that mdep does not know. No model was made."
-            )
+            with naming_versions(library.package, model, step):
+                raise ArithmeticError(f"it predicts {gap:.3g} away from its own trees")
+
+# %% ../../nbs/internals/trees/12_library.ipynb #77017eac
+def recoded_frames(X: Any) -> Iterator[Any]:
+    """Yield rows of a pandas frame, with other codes for the same categories."""
+    if not isinstance(X, pd.DataFrame):
+        return
+    kinds = X.select_dtypes("category")
+    if kinds.shape[1] == 0:
+        return
+    late = np.argsort(kinds.iloc[:, 0].cat.codes.to_numpy())[len(X) // 2 :]
+    backwards, fewer = X.copy(), X.iloc[late].copy()
+    for name, column in kinds.items():
+        backwards[name] = column.cat.reorder_categories(column.cat.categories[::-1])
+        fewer[name] = fewer[name].cat.remove_unused_categories()
+    yield from [backwards, fewer]

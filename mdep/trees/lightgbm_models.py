@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import copy
+import pickle
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -28,7 +29,7 @@ from mdep.trees.nodes import (
 
 # %% auto #0
 __all__ = ['NOTHING', 'ZERO', 'NAN', 'OBJECTIVES', 'NOT_MEANS', 'ROUNDS', 'fields_of', 'read_text_tree', 'write_text_tree',
-           'with_codes', 'LightGBM']
+           'with_codes', 'tilt_of', 'LightGBM']
 
 # %% ../../nbs/internals/trees/17_lightgbm_models.ipynb #ed03e423
 NOTHING, ZERO, NAN = 0, 1, 2  # what counts as missing
@@ -61,14 +62,14 @@ def read_text_tree(own: dict[str, str], sets: SetWriter, missing: Array) -> Tree
         edges, words = numbers("cat_boundaries"), numbers("cat_threshold")
         for node in np.flatnonzero(~is_numeric).tolist():
             place = int(splits["threshold"][node])
-            sets.add(nodes, node, words[edges[place] : edges[place + 1]])
+            sets.add(nodes, [node], words[edges[place] : edges[place + 1]])
     values, weights = np.zeros((len(nodes), 1)), np.ones(len(nodes))
     values[n_splits:, 0] = numbers("leaf_value", float)
     weights[n_splits:] = numbers("leaf_count") if own["leaf_count"] else 1
     return Tree(nodes, values, weights)
 
 
-def write_text_tree(tree: Tree, words: Array, missing: Array) -> str:
+def write_text_tree(tree: Tree, words: Array, missing: Array, shrinkage: str) -> str:
     """Write one tree, but for its first line."""
     tree = breadth_first(tree)
     summary, is_split = summarise(tree), tree.nodes["left"] >= 0
@@ -94,7 +95,7 @@ def write_text_tree(tree: Tree, words: Array, missing: Array) -> str:
     if sets:
         fields["cat_boundaries"] = np.append(0, splits["n_words"][is_set].cumsum())
         fields["cat_threshold"] = np.concatenate(sets)
-    fields.update(is_linear=[0], shrinkage=[1])
+    fields.update(is_linear=[0], shrinkage=[shrinkage])
     return "".join(
         f"{name}={' '.join(map(str, np.asarray(column).tolist()))}\n"
         for name, column in fields.items()
@@ -127,10 +128,31 @@ def with_codes(frame: pd.DataFrame, known: list[list[Any]] | None) -> Array:
     return np.column_stack(columns)
 
 
+def tilt_of(objective: str, settings: dict[str, str]) -> tuple[bool, float]:
+    """Return whether training balanced two classes, and else the second's weight.
+
+    Only some objectives obey these settings. One that is absent has its default.
+    """
+    if objective not in ("binary", "multiclassova"):
+        return False, 1.0
+    weight = float(settings.get("scale_pos_weight", 1))
+    is_goss = "goss" in (settings.get("boosting"), settings.get("data_sample_strategy"))
+    if (
+        objective == "binary"
+        and int(settings.get("bagging_freq", 0)) > 0
+        and not is_goss
+    ):
+        weight *= float(settings.get("pos_bagging_fraction", 1))
+        weight /= float(settings.get("neg_bagging_fraction", 1))
+    return settings.get("is_unbalance") == "1", weight
+
+
 class LightGBM(Library):
     """A LightGBM Booster, or a wrapper of one."""
 
+    package = "lightgbm"
     dtype = np.float64
+    weighs_leaves = False
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
@@ -144,8 +166,15 @@ class LightGBM(Library):
 
         self.n_features = self.booster.num_feature()
         self.missing, sets = np.zeros(self.n_features, np.int64), SetWriter()
-        trees = [read_text_tree(fields_of(each), sets, self.missing) for each in blocks]
+        fields = [fields_of(each) for each in blocks]
+        trees = [read_text_tree(each, sets, self.missing) for each in fields]
+        self.shrinkages = [each.get("shrinkage", "1") for each in fields]
+        if self.booster.num_trees() > len(trees):
+            text = self.booster.model_to_string(num_iteration=-1)
+            leaves = re.findall(r"^num_leaves=(\d+)", text, re.MULTILINE)[len(trees) :]
+            self.spare_nodes = sum(2 * int(each) - 1 for each in leaves)
         count = int(header["num_tree_per_iteration"])
+        self.least_settings = {"objective": objective, "num_class": count}
         tweedie = float(self.settings.get("tweedie_variance_power", 1.5))
         self.ensemble = Ensemble(
             [trees[output::count] for output in range(count)],
@@ -158,15 +187,14 @@ class LightGBM(Library):
         )
         if self.booster is model and objective.startswith(("binary", "multi")):
             self.classes = np.arange(max(count, 2))
-        self.is_unbalanced = self.settings.get("is_unbalance") == "1"
-        self.positive_weight = float(self.settings.get("scale_pos_weight", 1))
-        if int(self.settings.get("bagging_freq", 0)) > 0:
-            self.positive_weight *= float(self.settings["pos_bagging_fraction"])
-            self.positive_weight /= float(self.settings["neg_bagging_fraction"])
-        # One against the rest, each output would weigh the rows in its own way.
+        self.is_unbalanced, self.positive_weight = tilt_of(objective, self.settings)
         is_tilted = self.is_unbalanced or self.positive_weight != 1
-        self.estimates_mean = objective in OBJECTIVES and not (
-            is_tilted and objective == "multiclassova"
+        if self.classes is None:
+            is_tilted |= getattr(model, "class_weight", None) is not None
+        # A tilt is undone by weighing the classes, which one output at a time cannot.
+        has_one_weight = self.classes is not None and count == 1
+        self.estimates_mean = objective in OBJECTIVES and (
+            has_one_weight or not is_tilted
         )
         self.is_monotonic = "1" in header.get("monotone_constraints", "")
         self.limits_interactions = bool(self.settings.get("interaction_constraints"))
@@ -192,7 +220,10 @@ class LightGBM(Library):
         return super().accept(X)
 
     def numbers(self, X: Any) -> Any:
-        kinds = [np.float64] if hasattr(X, "columns") else [np.float32, np.float64]
+        X = np.asarray(X) if isinstance(X, list | tuple) else X
+        is_object = self.booster is not self.model and getattr(X, "dtype", "") == "O"
+        is_wide = hasattr(X, "columns") or is_object
+        kinds = [np.float64] if is_wide else [np.float32, np.float64]
         if isinstance(X, pd.DataFrame):
             X = with_codes(X, self.booster.pandas_categorical)
         return check_array(X, accept_sparse="csr", dtype=kinds, ensure_all_finite=False)
@@ -217,16 +248,26 @@ class LightGBM(Library):
 
     def write_booster(self, trees: Sequence[Sequence[Tree]]) -> Any:
         listed = [tree for member in zip(*trees, strict=True) for tree in member]
-        blocks = [
-            f"Tree={index}\n{write_text_tree(tree, self.ensemble.words, self.missing)}"
-            for index, tree in enumerate(listed)
-        ]
+        words, blocks = self.ensemble.words, []
+        for index, tree in enumerate(listed):
+            text = write_text_tree(tree, words, self.missing, self.shrinkages[index])
+            blocks.append(f"Tree={index}\n{text}")
         header = re.sub(r"\ntree_sizes=.*", "", self.header)
         footer = re.sub(
             r"(?<=\n\[num_iterations: )\d+", str(len(trees[0])), self.footer
         )
         text = "\n\n".join([header, *blocks, f"end of trees\n{footer}"])
-        return type(self.booster)(model_str=text)
+        booster = type(self.booster)(model_str=text)
+        booster.params = {  # for refit; not every version reads them from the text
+            name: len(trees[0]) if ROUNDS.fullmatch(name) else copy.deepcopy(value)
+            for name, value in (self.booster.params or self.least_settings).items()
+        }
+        return booster
+
+    def copy(self) -> Any:
+        """A booster's own deep copy would forget its best round and its settings."""
+        booster = pickle.loads(pickle.dumps(self.booster))
+        return copy.deepcopy(self.model, {id(self.booster): booster})
 
     def write(self, trees: Sequence[Sequence[Tree]]) -> Any:
         if self.model is self.booster:

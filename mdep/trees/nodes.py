@@ -104,15 +104,18 @@ class SetWriter:
     """Gathers a model's sets of categories."""
 
     def __init__(self) -> None:
-        self.words: list[int] = []
+        self.runs, self.length = [np.zeros(0, np.uint32)], 0
 
-    def add(self, nodes: Array, node: int, words: Array) -> None:
-        """Make a node's question categorical."""
-        nodes["first_word"][node], nodes["n_words"][node] = len(self.words), len(words)
-        self.words.extend(words.tolist())
+    def add(self, nodes: Array, numbers: Any, words: Array) -> None:
+        """Make some nodes' questions categorical. `words` has a row for each."""
+        width = words.shape[-1]
+        nodes["first_word"][numbers] = self.length + np.arange(0, words.size, width)
+        nodes["n_words"][numbers] = width
+        self.runs.append(words.astype(np.uint32).ravel())
+        self.length += words.size
 
     def array(self) -> Array:
-        return np.array(self.words, np.uint32)
+        return np.concatenate(self.runs)
 
 
 def words_of(node: Any, words: Array) -> Array:

@@ -173,11 +173,11 @@ class Refit:
                 self.shares = sizes + 1e-9
 
     def result(self) -> Ensemble:
-        """Return the small model. A leaf weighs as its given rows, or at least 1."""
+        """Return the small model. A leaf counts its given rows, or at least 1."""
         lesson = self.lesson
         trees: list[list[Tree]] = [[] for _ in range(self.n_outputs)]
         among = np.arange(lesson.n_given)
-        table = lesson.weights[:, None].astype(np.float32)
+        table = lesson.counts[:, None].astype(np.float32)
         for slot, cut in enumerate(filter(None, self.slots)):
             member, output = divmod(slot, self.n_outputs)
             nodes, values, _ = cut.tree

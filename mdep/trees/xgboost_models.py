@@ -12,7 +12,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
 
 from ..support.checks import Array
 from .ensembles import LINKS, Ensemble
@@ -30,7 +29,7 @@ from mdep.trees.nodes import (
 
 # %% auto #0
 __all__ = ['OBJECTIVES', 'NOT_MEANS', 'PREDICTS_SCORES', 'swap_categorical', 'read_json_tree', 'write_json_tree', 'booster_of',
-           'trees_in', 'XGBoost']
+           'trees_in', 'dropout_in', 'XGBoost']
 
 # %% ../../nbs/internals/trees/16_xgboost_models.ipynb #6d9429bf
 def swap_categorical(tree: Tree) -> Tree:
@@ -56,7 +55,7 @@ def read_json_tree(own: dict[str, Any], weight: float, sets: SetWriter) -> Tree:
     keys = ["categories_nodes", "categories_segments", "categories_sizes"]
     for node, start, size in zip(*(own[key] for key in keys), strict=True):
         codes = np.array(own["categories"][start : start + size], np.int64)
-        sets.add(nodes, node, pack_categories(codes))
+        sets.add(nodes, [node], pack_categories(codes))
     values = weight * conditions[:, None].astype(np.float64)
     return swap_categorical(Tree(nodes, values, np.array(own["sum_hessian"])))
 
@@ -123,25 +122,33 @@ def trees_in(document: dict[str, Any]) -> dict[str, Any]:
     booster = document["learner"]["gradient_booster"]
     return booster.get("gbtree", booster)["model"]
 
+
+def dropout_in(document: dict[str, Any]) -> dict[str, Any]:
+    """Return the part that holds DART's weights, if any. Version 3.4 moved them."""
+    booster = document["learner"]["gradient_booster"]
+    return booster if "weight_drop" in booster else trees_in(document)
+
 # %% ../../nbs/internals/trees/16_xgboost_models.ipynb #c00edb78
 class XGBoost(Library):
     """An XGBoost Booster, or a wrapper of one."""
 
+    package = "xgboost"
     absent = np.nan
     has_float32_sums = True
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.booster = booster = booster_of(model)
-        if booster is not model and booster.attr("best_iteration") is not None:
-            booster = booster[: model.best_iteration + 1]
         self.document = json.loads(booster.save_raw("json"))
         learner = self.document["learner"]
         self.objective = learner["objective"]["name"]
         self.check(learner)
         self.n_features = booster.num_features()
         self.estimates_mean = self.objective in OBJECTIVES
-        self.ensemble = self.read(learner)
+        is_stopped = booster is not model and booster.attr("best_iteration") is not None
+        self.ensemble = self.read(
+            learner, model.best_iteration + 1 if is_stopped else -1
+        )
         if booster is model and self.objective.startswith(("binary", "multi")):
             self.classes = np.arange(max(len(self.ensemble.trees), 2))
         loss = learner["objective"].get("reg_loss_param", {})
@@ -170,22 +177,30 @@ class XGBoost(Library):
         if int(trees[0]["tree_param"]["size_leaf_vector"]) > 1:
             self.refuse('multi_strategy="multi_output_tree"')
 
-    def read(self, learner: dict[str, Any]) -> Ensemble:
+    def read(self, learner: dict[str, Any], n_rounds: int) -> Ensemble:
         saved, sets = trees_in(self.document), SetWriter()
         owns, outputs = saved.pop("trees"), saved["tree_info"]
-        weights = learner["gradient_booster"].get("weight_drop", [1.0] * len(owns))
+        count = saved["iteration_indptr"][n_rounds]
+        self.spare_nodes = sum(len(own["left_children"]) for own in owns[count:])
+        weights = dropout_in(self.document).get("weight_drop") or [1.0] * count
         trees: list[list[Tree]] = [[] for _ in range(max(outputs) + 1)]
-        for own, output, weight in zip(owns, outputs, weights, strict=True):
+        for own, output, weight in zip(owns[:count], outputs, weights, strict=False):
             trees[output].append(read_json_tree(own, weight, sets))
         link = OBJECTIVES.get(self.objective, "identity")
-        base = np.resize(
-            json.loads(learner["learner_model_param"]["base_score"]), len(trees)
-        )
-        if link in ("logit", "log") and self.objective not in PREDICTS_SCORES:
-            base = logit(base) if link == "logit" else np.log(base)
+        base = self.measure_base(len(trees))
         tweedie = learner["objective"].get("tweedie_regression_param", {})
         power = tweedie.get("tweedie_variance_power", 1 + ("gamma" in self.objective))
         return Ensemble(trees, link, base, power=float(power), words=sets.array())
+
+    def measure_base(self, n_outputs: int) -> Array:
+        """Return the scores of a copy of the model whose leaves are all zero."""
+        nothing = Tree(make_nodes([-1], right=-1), np.zeros((1, 1)), np.ones(1))
+        probe = self.write_booster([[nothing]] * n_outputs, 1, np.zeros(0, np.uint32))
+        row = np.full((1, self.n_features), np.nan)
+        scores = probe.inplace_predict(
+            row, predict_type="margin", validate_features=False
+        )
+        return scores.ravel().astype(np.float64)
 
     def accept(self, X: Any) -> Any:
         if not hasattr(type(X), "num_row"):
@@ -233,7 +248,9 @@ class XGBoost(Library):
     def class_weights(self, truth: Array, weights: Array) -> Array:
         return np.where(truth == 1, self.positive_weight, 1.0)
 
-    def write_booster(self, trees: Sequence[Sequence[Tree]], n_parallel: int) -> Any:
+    def write_booster(
+        self, trees: Sequence[Sequence[Tree]], n_parallel: int, words: Array
+    ) -> Any:
         document = copy.deepcopy(self.document)
         listed = [
             (output, tree)
@@ -241,7 +258,7 @@ class XGBoost(Library):
             for output, each in enumerate(trees)
             for tree in each[start : start + n_parallel]
         ]
-        words, saved = self.ensemble.words, trees_in(document)
+        saved = trees_in(document)
         saved["trees"] = [
             {**write_json_tree(tree, words, self.n_features), "id": index}
             for index, (_, tree) in enumerate(listed)
@@ -252,21 +269,23 @@ class XGBoost(Library):
         saved["gbtree_model_param"].update(
             num_trees=str(len(listed)), num_parallel_tree=str(n_parallel)
         )
-        learner = document["learner"]
-        if "weight_drop" in learner["gradient_booster"]:
-            learner["gradient_booster"]["weight_drop"] = [1.0] * len(listed)
-        learner["attributes"] = {
+        if dropout_in(document).get("weight_drop"):
+            dropout_in(document)["weight_drop"] = [1.0] * len(listed)
+        document["learner"]["attributes"] = {
             name: text
             for name, text in self.booster.attributes().items()
             if not name.startswith("best_")
         }
-        booster = self.booster[:1]  # a copy of the settings, which the JSON lacks
+        booster = type(self.booster)()
         booster.load_model(bytearray(json.dumps(document, ensure_ascii=False), "utf-8"))
+        booster.load_config(self.booster.save_config())  # which the JSON lacks
         return booster
 
     def write(self, trees: Sequence[Sequence[Tree]]) -> Any:
         count, is_forest = len(trees[0]), self.booster.num_boosted_rounds() == 1
-        booster = self.write_booster(trees, count if is_forest else 1)
+        booster = self.write_booster(
+            trees, count if is_forest else 1, self.ensemble.words
+        )
         if self.model is self.booster:
             return booster
         small = copy.copy(self.model)

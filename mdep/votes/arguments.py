@@ -17,8 +17,8 @@ from scipy import sparse
 from ..support.checks import Array, warn
 
 # %% auto #0
-__all__ = ['as_array', 'as_column', 'check_row_order', 'stack_members', 'as_members', 'member_title', 'count_rows', 'take_rows',
-           'row_blocks', 'by_name']
+__all__ = ['as_array', 'as_column', 'check_row_order', 'stack_members', 'check_no_model', 'as_members', 'member_title',
+           'count_rows', 'take_rows', 'row_blocks', 'by_name']
 
 # %% ../../nbs/internals/votes/01_arguments.ipynb #84ee240c
 def as_array(name: str, values: Any) -> Array:
@@ -94,8 +94,21 @@ def stack_members(members: Mapping[Any, Any]) -> Array:
     return np.stack(list(arrays.values()), axis=1, dtype=object if has_text else None)
 
 
+def check_no_model(predictions: Any) -> None:
+    """Refuse a model in the place of its members' predictions."""
+    if callable(getattr(type(predictions), "predict", None)) or hasattr(
+        type(predictions), "fit"
+    ):
+        raise TypeError(
+            f"predictions is a {type(predictions).__name__}, and not a table. To "
+            "shrink a model, use mdep.prune or mdep.compress; to set two models side "
+            "by side, mdep.report; and for its members' votes, mdep.member_predictions."
+        )
+
+
 def as_members(predictions: Any) -> tuple[Array, list[Any] | None]:
     """Return predictions as an array, and the members' names if they have any."""
+    check_no_model(predictions)
     if isinstance(predictions, np.ndarray):
         return as_array("predictions", predictions), None
     if isinstance(predictions, pd.DataFrame):

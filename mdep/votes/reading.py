@@ -34,9 +34,9 @@ from mdep.votes.labels import (
 from .pool import Votes, stored_votes
 
 # %% auto #0
-__all__ = ['TO_UNSIGNED', 'naming_members', 'checked_reader', 'class_book', 'seem_to_be_amounts', 'encode_members', 'label_votes',
-           'as_chances', 'as_probabilities', 'has_fractions', 'warn_of_swapped_classes', 'probability_votes',
-           'check_shape', 'make_votes']
+__all__ = ['TO_UNSIGNED', 'naming_members', 'checked_reader', 'class_book', 'seem_to_be_amounts', 'seem_to_be_scores',
+           'encode_members', 'label_votes', 'as_chances', 'as_probabilities', 'has_fractions',
+           'warn_of_swapped_classes', 'probability_votes', 'check_shape', 'make_votes']
 
 # %% ../../nbs/internals/votes/05_reading.ipynb #0d3b402c
 @contextmanager
@@ -100,6 +100,14 @@ def seem_to_be_amounts(predictions: Array, y: Array) -> bool:
     return bool(wrong.mean() > 0.3 and pairs.corr().iloc[0, 1] > 0.5)
 
 # %% ../../nbs/internals/votes/05_reading.ipynb #6e2bf220
+def seem_to_be_scores(codes: Array, labels: list[Any]) -> bool:
+    """Say whether most predictions are numbers other than the two labels of y."""
+    sample = codes[:: len(codes) // 1000 + 1]
+    are_numbers = not any(isinstance(label, str) for label in labels[2:])
+    is_varied = len(codes) >= 20 and len(labels) > 4
+    return are_numbers and is_varied and bool(np.mean(sample >= 2) > 0.5)
+
+
 TO_UNSIGNED = str.maketrans("bi", "uu")  # for a dtype's name, such as "<i8"
 
 
@@ -128,6 +136,13 @@ def label_votes(
     check_memory(predictions.size, "Encoding predictions", "Use fewer rows.")
     with naming_members(distinct_labels, predictions, names):
         codes = encode_members(predictions, book)
+    if classes is None and len(known) == 2 and seem_to_be_scores(codes, list(book)):
+        raise ValueError(
+            f"predictions holds {len(book) - 2:,} whole numbers that are not among the "
+            f"labels of y, {show_labels(known)}, so they look like ranks or scores. "
+            "Scale them to lie from 0 to 1, as with rank(pct=True). If they really are "
+            "classes, list them all in classes=."
+        )
     if classes is None and len(book) > 30 and seem_to_be_amounts(predictions, y):
         warn(
             f"predictions and y hold {len(book):,} different whole numbers, and each "
@@ -156,8 +171,9 @@ def as_chances(name: str, array: Array) -> Array:
     if numbers.min() < -1e-6 or numbers.max() > 1 + 5e-3:
         raise ValueError(
             f"{name} must be probabilities, but ranges from {numbers.min():g} to "
-            f"{numbers.max():g}. Apply a softmax or a sigmoid to logits, and divide "
-            'percentages by 100. For amounts, pass task="regression".'
+            f"{numbers.max():g}. Apply a softmax or a sigmoid to logits, divide "
+            "percentages by 100, and ranks by the number of rows. "
+            'For amounts, pass task="regression".'
         )
     return numbers
 

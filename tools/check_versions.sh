@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Test a fresh clone on the `lowest` or the `newest` versions of everything.
+# Run it from the top of a clone, with uv and micromamba on PATH.
+set -euo pipefail
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+git clone --quiet . "$work/source"
+cd "$work/source"
+
+lowest() {
+  uv venv --quiet --python 3.11 .venv
+  uv pip install --quiet --python .venv --resolution lowest-direct --editable . \
+    'pytest>=8' 'pytest-xdist>=3.5' 'imbalanced-learn>=0.13' 'lightgbm>=4.6' \
+    'xgboost-cpu>=2.1.4' 'polars>=1.20'
+  # The last line has the tests of the libraries' private attributes and formats.
+  .venv/bin/pytest -q -n 2 --disable-warnings \
+    tests/test_{objectives,methods,select,scales,estimators,cepcv,plots,metrics}.py \
+    tests/test_{study,blends,groups,experiments,icbp,messages,compress}.py -m 'not slow' \
+    tests/test_{models,training_rows,trees,libraries,reading,claims}.py
+}
+
+# The newest Python for which each of our dependencies has a wheel.
+make_newest_python() {
+  for minor in $(seq 25 -1 12); do
+    if uv pip compile --quiet --only-binary :all: --python-version "3.$minor" \
+      pyproject.toml >/dev/null 2>&1 &&
+      micromamba create -q -y -p "$work/python" -c conda-forge "python=3.$minor" pip; then
+      return
+    fi
+  done
+  return 1
+}
+
+newest() {
+  make_newest_python
+  make demo PYTHON="$work/python/bin/python"
+  .venv/bin/pip freeze --exclude-editable >"$work/newest.txt"
+  make .venv/has-dev
+  # A tool for testing may have asked for an older library than a user would get.
+  .venv/bin/pip install --quiet --no-deps --requirement "$work/newest.txt"
+  .venv/bin/python --version
+  .venv/bin/pip list | grep -iE '^(scikit-learn|xgboost|lightgbm|numba|numpy|pandas)'
+  make test
+}
+
+case "${1:-}" in
+lowest | newest) "$1" ;;
+*) echo "usage: $0 lowest|newest" >&2 && exit 2 ;;
+esac
