@@ -21,10 +21,14 @@ lowest() {
 
 # The newest Python for which each of our dependencies has a wheel.
 make_newest_python() {
-  for minor in $(seq 25 -1 12); do
-    if uv pip compile --quiet --only-binary :all: --python-version "3.$minor" \
-      pyproject.toml >/dev/null 2>&1 &&
-      micromamba create -q -y -p "$work/python" -c conda-forge "python=3.$minor" pip; then
+  local needed newest minor
+  needed=$(sed -n '/^requirements/,/^[^ ]/s/^  *//p' settings.ini)
+  newest=$(micromamba create --dry-run --json -p "$work/python" -c conda-forge python |
+    grep -oE '"python-3\.[0-9]+' | head -n 1)
+  for minor in $(seq "${newest##*.}" -1 12); do
+    if uv pip compile --quiet --only-binary :all: --python-version "3.$minor" - \
+      <<<"$needed" >/dev/null; then
+      micromamba create -q -y -p "$work/python" -c conda-forge "python=3.$minor" pip
       return
     fi
   done

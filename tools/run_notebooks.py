@@ -19,7 +19,7 @@ from tools.pages import needs_of
 ROOT = Path(__file__).parents[1]
 SET_UP = """
 import logging, warnings
-logging.getLogger("mdep").disabled = True  # no page should store the first call's notice
+logging.getLogger("mdep").disabled = True  # no page should store its notice
 warnings.simplefilter("error", RuntimeWarning)
 del logging, warnings
 """
