@@ -89,8 +89,18 @@ website:
             contents: internals/selection/*.ipynb
           - section: Trees
             contents: internals/trees/*.ipynb
-          - section: Models
-            contents: internals/models/*.ipynb
+          - section: Formats
+            contents: internals/formats/*.ipynb
+          - section: Distillation
+            contents: internals/distillation/*.ipynb
+          - section: Adapters
+            contents: internals/adapters/*.ipynb
+          - section: Pruning
+            contents: internals/pruning/*.ipynb
+          - section: Compression
+            contents: internals/compression/*.ipynb
+          - section: Estimators
+            contents: internals/estimators/*.ipynb
           - section: Study
             contents: internals/study/*.ipynb
           - section: Paper

@@ -17,6 +17,7 @@ import xgboost
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks import (
+    ablation,
     blends,
     compression,
     general,
@@ -48,6 +49,7 @@ BENCHMARKS: dict[str, Callable[[], Any]] = {
     "dtlz": general.dtlz,
     "quality": quality.quality,
     "compression": compression.compression,
+    "ablation": ablation.ablation,
     "two_megabytes": compression.two_megabytes,
     "compression_time": compression.compression_time,
     "million_rows": compression.million_rows,

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from mdep.models.members import member_predictions
-from mdep.models.trainer import bagged_trees
-from mdep.paper.tasks import encode_features, read_arff
+from mdep.adapters.members import member_predictions
+from mdep.estimators.trainer import bagged_trees
+from mdep.study.tasks import encode_features, read_arff
 from mdep.support.checks import Array
 from mdep.votes.arguments import row_blocks
 

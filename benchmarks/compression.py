@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
+import json
 import pickle
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,16 +27,17 @@ from benchmarks.retraining import (
     split_set,
 )
 
-# The recipes were tuned on these, with the seeds 100 and 101. The rest were held out.
+# The hyperparameters were tuned on these, with other seeds. The rest were held out.
 TUNING = [
     *["australian", "ionosphere", "kr-vs-kp", "liver-disorders", "optdigits"],
     *["satimage", "segment", "spambase", "vehicle", "abalone", "cal_housing"],
 ]
+STORED = Path(__file__).parents[1] / "nbs/benchmarks/results/compression.json"
 DIVISORS = {"forest": [10, 30, 100], "LightGBM": [10], "XGBoost": [10]}
 
 
 @threadpool_limits.wrap(1)
-def run_split(kind: str, name: str, seed: int) -> list[dict[str, Any]]:
+def run_split(kind: str, name: str, seed: int, retrains: bool) -> list[dict[str, Any]]:
     """Give every contender the same labelled rows and the same number of nodes."""
     X, X_test, y, y_test = split_set(name, seed)
     model = full_model(kind, name, seed)
@@ -50,7 +54,8 @@ def run_split(kind: str, name: str, seed: int) -> list[dict[str, Any]]:
         assert member_nodes(small).sum() <= budget
         count = max(int(np.sum(sizes.cumsum() <= budget)), 1)
         outputs[divisor, "compress"] = predict(small)
-        outputs[divisor, "retrained"] = retrained_outputs(kind, name, seed, budget)
+        if retrains:
+            outputs[divisor, "retrained"] = retrained_outputs(kind, name, seed, budget)
         outputs[divisor, "first trees"] = first_outputs(model, count, X_test)
         if kind == "forest":
             outputs[divisor, "prune"] = predict(
@@ -64,23 +69,40 @@ def run_split(kind: str, name: str, seed: int) -> list[dict[str, Any]]:
     ]
 
 
+def mean_rows(kind: str, name: str, runs: list[Any]) -> list[dict[str, Any]]:
+    """Return each contender's mean losses over some splits."""
+    task = "regression" if name in REGRESSION else "classification"
+    half = "tuning" if name in TUNING else "held out"
+    about, rows = {"model": kind, "set": name, "task": task, "half": half}, []
+    for splits in zip(*runs, strict=True):
+        means = {
+            key: float(f"{np.mean([split[key] for split in splits]):.5g}")
+            for key in splits[0].keys() & {"error", "log loss", "Brier"}
+        }
+        rows.append({**about, **splits[0], **means})
+    return rows
+
+
 def compression() -> list[dict[str, Any]]:
-    """Return the mean losses over five splits, for every set, model and contender."""
-    pairs = [(kind, name) for kind in DIVISORS for name in CLASSIFICATION + REGRESSION]
+    """Run every set and model.
+
+    Retraining takes an hour and owes nothing to mdep. If a full model has the losses
+    that are stored for it, then the data and the library are as they were, and so its
+    stored rivals stand.
+    """
+    stored = json.loads(STORED.read_text())["figures"] if STORED.exists() else []
+    pairs, rows = list(itertools.product(DIVISORS, CLASSIFICATION + REGRESSION)), []
     runs = Parallel(-1, batch_size=1)(
-        delayed(run_split)(*pair, seed) for pair in pairs for seed in range(5)
+        delayed(run_split)(*pair, seed, False) for pair in pairs for seed in range(5)
     )
-    rows = []
     for place, (kind, name) in enumerate(pairs):
-        task = "regression" if name in REGRESSION else "classification"
-        half = "tuning" if name in TUNING else "held out"
-        for splits in zip(*runs[5 * place : 5 * place + 5], strict=True):
-            means = {
-                key: float(f"{np.mean([split[key] for split in splits]):.5g}")
-                for key in splits[0].keys() & {"error", "log loss", "Brier"}
-            }
-            about = {"model": kind, "set": name, "task": task, "half": half}
-            rows.append({**about, **splits[0], **means})
+        before = [row for row in stored if (row["model"], row["set"]) == (kind, name)]
+        own = mean_rows(kind, name, runs[5 * place : 5 * place + 5])
+        if own[:1] != before[:1]:
+            again = (delayed(run_split)(kind, name, seed, True) for seed in range(5))
+            rows += mean_rows(kind, name, Parallel(-1)(again))
+        else:
+            rows += own + [row for row in before if row["contender"] == "retrained"]
     return rows
 
 

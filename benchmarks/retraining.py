@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 from joblib import Memory
 from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.datasets import make_friedman1, make_friedman3
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import KFold, train_test_split
 from xgboost import XGBClassifier, XGBRegressor
@@ -22,16 +24,22 @@ from mdep.support.checks import Array
 # These models take an hour to train and owe nothing to mdep, so they are kept.
 kept = Memory(Path(__file__).parents[1] / ".benchmark_cache", verbose=0).cache
 MOST_MEMBERS = 1000
+# For tuning only, since just two of the real tuning sets have values.
+SIMULATED = {
+    "friedman 1": partial(make_friedman1, 6000, noise=1, random_state=0),
+    "friedman 3": partial(make_friedman3, 3000, noise=0.05, random_state=0),
+}
 
 
 def split_set(name: str, seed: int) -> list[Array]:
     """Return X, X_test, y and y_test. A third of the rows is for testing."""
-    return train_test_split(*load_set(name), test_size=1 / 3, random_state=seed)
+    X, y = SIMULATED[name]() if name in SIMULATED else load_set(name)
+    return train_test_split(X, y, test_size=1 / 3, random_state=seed)
 
 
 def new_model(kind: str, name: str, seed: int) -> Any:
     """Return 200 trees of a forest or 300 rounds of boosting, otherwise as default."""
-    is_regression = name in REGRESSION
+    is_regression = name in [*REGRESSION, *SIMULATED]
     if kind == "forest" and is_regression:
         return RandomForestRegressor(200, max_features=1 / 3, random_state=seed)
     if kind == "forest":

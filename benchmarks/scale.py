@@ -13,7 +13,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import mdep
 from benchmarks.common import large_pool, load_set, peak_bytes, timed
-from mdep.models.trainer import bagged_trees
+from mdep.estimators.trainer import bagged_trees
 from mdep.support.checks import Array
 
 QUIET: dict[str, Any] = {"random_state": 0, "progress": False}

@@ -23,8 +23,8 @@ from benchmarks.common import (
     real_pool,
     timed,
 )
+from mdep.estimators.trainer import bagged_trees
 from mdep.methods.registry import METHODS
-from mdep.models.trainer import bagged_trees
 from mdep.support.checks import Array
 
 STEPS = {

@@ -12,38 +12,36 @@ __all__ = ['compress', 'compression_path', 'prune', 'report', 'member_prediction
 # %% ../nbs/internals/api.ipynb #675d0d43
 from importlib import metadata as _metadata
 
+from .adapters.members import member_predictions, subset
+from .compression.compressing import compress
+from .compression.path import compression_path
+from .estimators.cepcv import CEPCVClassifier
+from .estimators.pruned import PrunedClassifier, PrunedRegressor
 from .evolve.minimizing import minimize
+from .learners.icbp import ICBPClassifier, icbp_pool
 from .methods.base import Method
 from .methods.baselines import BestIndividual, KeepAll, TopK
 from .methods.caruana import Caruana
-from .methods.complementarity import Complementarity
-from .methods.dhcep import DHCEP
 from .methods.drep import DREP
 from .methods.ea import EA
+from .methods.greedy import ReduceError
 from .methods.kappa import Kappa
-from .methods.margin_distance import MarginDistance
 from .methods.mdep import MDEP
+from .methods.orderings import DHCEP, Complementarity, MarginDistance
 from .methods.pep import PEP
 from .methods.problem import Problem
-from .methods.reduce_error import ReduceError
-from .models.cepcv import CEPCVClassifier
-from .models.compression import compress
-from .models.estimators import PrunedClassifier, PrunedRegressor
-from .models.icbp import ICBPClassifier, icbp_pool
-from .models.members import member_predictions, subset
-from .models.path import compression_path
-from .models.pruning import prune
 from .moved import keep_old_addresses as _keep_old_addresses
 from .paper.reproduction import reproduce
-from .paper.workbench import experiment
 from .plots.experiments import plot_ablation, plot_critical_difference
 from .plots.subsets import plot_fronts, plot_margins
+from .pruning.pruner import prune
 from .selection.choosing import select
 from .selection.result import Selection
 from .study.comparison import Comparison, compare
 from .study.reporting import report
 from .study.store import load_results
 from .study.tabulating import table
+from .study.workbench import experiment
 
 # %% ../nbs/internals/api.ipynb #f65beb37
 __version__ = _metadata.version("mdep")

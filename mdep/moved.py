@@ -7,30 +7,37 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from types import ModuleType
+from importlib import import_module
 from typing import Any
 
 # %% auto #0
-__all__ = ['OLD_MODULES', 'keep_old_addresses']
+__all__ = ['OLD_MODULES', 'MOVED_CLASSES', 'keep_old_addresses']
 
 # %% ../nbs/internals/moved.ipynb #7630ca58
-OLD_MODULES = {  # as of 0.1.0
-    "mdep.methods.three_objectives": ["MDEP"],
-    "mdep.methods.pareto_archive": ["PEP"],
-    "mdep.methods.one_objective": ["EA"],
-    "mdep.methods.greedy": ["ReduceError"],
-    "mdep.methods.orderings": [
-        "Complementarity",
-        "MarginDistance",
-        "DHCEP",
-        "DREP",
-        "Kappa",
-    ],
+OLD_MODULES = {
+    # as of 0.1.0
+    "methods.three_objectives": "methods.mdep",
+    "methods.pareto_archive": "methods.pep",
+    "methods.one_objective": "methods.ea",
+    # as of 0.2.0
+    "methods.reduce_error": "methods.greedy",
+    "methods.complementarity": "methods.orderings",
+    "methods.margin_distance": "methods.orderings",
+    "methods.dhcep": "methods.orderings",
+    "models": "estimators",
+    "models.cepcv": "estimators.cepcv",
+    "models.distance": "estimators.distance",
+    "models.estimators": "estimators.pruned",
+    "models.icbp": "learners.icbp",
+    "models.kinds": "adapters.kinds",
+    "models.path": "compression.path",
 }
+MOVED_CLASSES = {"methods.orderings": ["DREP", "Kappa"]}  # from a module that is left
 
 
 def keep_old_addresses(public: Mapping[str, Any]) -> None:
-    """Put each public class that moved into its old module, making that if need be."""
-    for address, names in OLD_MODULES.items():
-        module = sys.modules.setdefault(address, ModuleType(address))
-        vars(module).update({name: public[name] for name in names})
+    """Make each old address lead to what stood there."""
+    for old, new in OLD_MODULES.items():
+        sys.modules[f"mdep.{old}"] = import_module(f"mdep.{new}")
+    for old, names in MOVED_CLASSES.items():
+        vars(sys.modules[f"mdep.{old}"]).update({name: public[name] for name in names})

@@ -35,8 +35,8 @@ def close_figures():
 @pytest.fixture
 def quick_fits(monkeypatch):
     """Compress with fewer rows and sweeps, where quality is not the point."""
-    from mdep.trees.recipes import RECIPES
+    from mdep.distillation.hyperparameters import HYPERPARAMETERS
 
-    for name, recipe in RECIPES.items():
-        quick = replace(recipe, n_synthetic=2000, most_sweeps=2)
-        monkeypatch.setitem(RECIPES, name, quick)
+    for name, settings in HYPERPARAMETERS.items():
+        quick = replace(settings, n_synthetic=2000, most_sweeps=2)
+        monkeypatch.setitem(HYPERPARAMETERS, name, quick)

@@ -12,8 +12,8 @@ from sklearn.ensemble import BaggingClassifier, BaggingRegressor, RandomForestCl
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import mdep
+from mdep.compression.path import CompressionPath
 from mdep.methods.registry import METHODS
-from mdep.models.path import CompressionPath
 
 FIXTURES = Path(__file__).with_name("fixtures")
 X, Y = load_iris(return_X_y=True)

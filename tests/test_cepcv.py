@@ -144,7 +144,7 @@ def test_tuning_asks_only_for_the_neighbours_that_it_uses(monkeypatch):
     from sklearn.naive_bayes import GaussianNB
     from sklearn.neighbors import NearestNeighbors
 
-    from mdep.models.cepcv import other_neighbours
+    from mdep.estimators.cepcv import other_neighbours
 
     points = np.random.default_rng(0).integers(9, size=(5000, 3)).astype(float)
     y = points[:, 0] > 4

@@ -20,8 +20,8 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV
 
 import mdep
+from mdep.compression import compressor
 from mdep.support import display
-from mdep.trees import lessons
 from tests import test_models
 from tests.tree_models import (
     GBR,
@@ -372,8 +372,8 @@ def test_wide_sparse_rows_are_never_made_dense():
 
 
 @quick
-def test_rows_beyond_the_lessons_room_are_sampled(monkeypatch):
-    monkeypatch.setattr(lessons, "LESSON_BYTES", 0)
+def test_rows_beyond_the_transfer_sets_room_are_sampled(monkeypatch):
+    monkeypatch.setattr(compressor, "TRANSFER_BYTES", 0)
     X, y = RARE
     model = HGB(max_iter=20, random_state=0).fit(X[:6000], y[:6000])
     small = mdep.compress(model, X[:6000], y[:6000], **QUICKLY)
@@ -388,7 +388,7 @@ def test_progress_is_shown_when_asked(monkeypatch, capsys):
     mdep.compress(*case("forest")[:3], progress=False)
     assert capsys.readouterr().err == ""
     mdep.compress(*case("forest")[:3])
-    assert "Refitting" in capsys.readouterr().err
+    assert "Fitting" in capsys.readouterr().err
 
 
 @quick

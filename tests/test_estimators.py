@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mdep
-from mdep.models.trainer import bagged_trees
+from mdep.estimators.trainer import bagged_trees
 
 X, Y = make_classification(300, 6, n_informative=4, random_state=0)
 QUICK = mdep.MDEP(n_generations=10)

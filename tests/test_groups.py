@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import mdep
-from mdep.models.cepcv import other_neighbours
+from mdep.estimators.cepcv import other_neighbours
 from mdep.study.statistics import paired_test
 
 GROUPS = np.arange(600) % 60

@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits, load_iris
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mdep
-from mdep.models.icbp import Weights, first_weights, forward, gradient
+from mdep.learners.icbp import Weights, first_weights, forward, gradient
 
 X, Y = load_iris(return_X_y=True)
 

@@ -17,9 +17,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import mdep
-from mdep.models.wrappers import last_step, with_last_step
-from mdep.trees import forests, lightgbm_models, xgboost_models
-from mdep.trees.families import open_library
+from mdep.adapters.wrappers import last_step, with_last_step
+from mdep.formats import forests, lightgbm_models, xgboost_models
+from mdep.formats.families import open_format
 from tests.tree_models import (
     DENSE,
     HGB,
@@ -55,8 +55,8 @@ def small(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_read_and_written_back_it_predicts_exactly_as_the_original(name):
     model, X, _, X_test, _ = case(name)
-    library = open_library(last_step(model))
-    whole = with_last_step(model, library.write(library.ensemble.trees))
+    opened = open_format(last_step(model))
+    whole = with_last_step(model, opened.write(opened.ensemble.trees))
     # DART's weights move into the leaves, and are rounded to 32 bits there.
     allowance = 1e-6 if name == "xgb dart" else 0
     for rows in [X, X_test]:

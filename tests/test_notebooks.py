@@ -125,3 +125,14 @@ def test_the_archive_of_the_source_can_make_itself(tmp_path):
             ["git", "ls-files"], cwd=FOLDER.parent, text=True
         )
         assert {f"mdep-source/{name}" for name in tracked.splitlines()} <= set(first)
+
+
+def test_the_chapter_quotes_the_stored_ablation():
+    stored = json.loads((FOLDER / "benchmarks/results/ablation.json").read_text())
+    text = "".join(code_of("book/12_compression.ipynb"))
+    rows = [
+        r for r in stored["figures"] if (r["family"], r["loss"]) == ("all", "error")
+    ]
+    assert len(rows) == 8
+    for row in rows:
+        assert '("{without}", {ratio:.3f}, {low:.3f}, {high:.3f})'.format(**row) in text

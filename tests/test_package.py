@@ -15,10 +15,10 @@ import pytest
 import mdep
 from mdep.commands import demo
 from mdep.commands.main import main
+from mdep.distillation.backfitting import Backfit
 from mdep.support import display
 from mdep.support.examples import simulated_pool
 from mdep.support.jit import COMPILED_LAYERS
-from mdep.trees import refitting
 from tests.tree_models import case
 
 PACKAGE = Path(mdep.__file__).parent
@@ -31,7 +31,13 @@ LAYERS = [
     "methods",
     "selection",
     "trees",
-    "models",
+    "formats",
+    "distillation",
+    "learners",
+    "adapters",
+    "pruning",
+    "compression",
+    "estimators",
     "study",
     "paper",
     "plots",
@@ -212,7 +218,7 @@ def test_an_interrupt_at_any_moment_ends_an_endless_search(n_classes, scoring):
 def test_an_interrupt_at_any_moment_ends_a_compression(monkeypatch, quick_fits):
     model, X, y, *_ = case("extra trees")
     mdep.compress(model, X, y)
-    monkeypatch.setattr(refitting, "count_sweeps", lambda *_: 10**9)
+    monkeypatch.setattr(Backfit, "count_sweeps", lambda *_: 10**9)
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         for attempt in range(25):
@@ -227,7 +233,7 @@ def test_an_interrupt_at_any_moment_ends_a_compression(monkeypatch, quick_fits):
 def test_with_numba_switched_off_the_answers_are_the_same(tmp_path):
     script = """
 import dataclasses, warnings, mdep
-from mdep.trees.recipes import RECIPES
+from mdep.distillation.hyperparameters import HYPERPARAMETERS as TABLE
 from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestClassifier
 from mdep.methods.registry import METHODS
@@ -251,8 +257,8 @@ for rows, oob in [(slice(1, None, 2), False), (slice(0, None, 2), True)]:
     options = {"oob": oob, "max_size": 5, "random_state": 0}
     small = mdep.prune(forest, X[rows], y[rows], methods[0], **options)
     print([tree.random_state for tree in small])
-for name, recipe in RECIPES.items():
-    RECIPES[name] = dataclasses.replace(recipe, n_synthetic=200, most_sweeps=2)
+for name, settings in TABLE.items():
+    TABLE[name] = dataclasses.replace(settings, n_synthetic=200, most_sweeps=2)
 small = mdep.compress(forest, X[::2], y[::2], max_nodes=60, random_state=0)
 print(small.score(X[1::2], y[1::2]) > 0.8)
 """

@@ -6,11 +6,13 @@ import shutil
 
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import mdep
 from mdep.commands.main import make_parser
 from mdep.methods.registry import METHODS
 from tests.make_fixtures import FIXTURES, X, Y, behaviour, signatures
+from tests.test_package import python
 
 RELEASES = sorted(path.name for path in FIXTURES.iterdir() if path.is_dir())
 FOLDERS = sorted(
@@ -54,6 +56,8 @@ def test_pickles_open_and_behave_as_they_did(release, close_figures):
     for name in ["selection", "comparison"]:
         assert repr(objects[name]) and objects[name].plot().has_data()
     assert objects["cepcv"].partial_fit(X, Y).score(X, Y) > 0.9
+    # scikit-learn cannot clone an estimator that an older version of it stored.
+    objects["classifier"].estimator.estimator = LogisticRegression()
     assert objects["classifier"].fit(X, Y).score(X, Y) > 0.9
     predictions = mdep.member_predictions(objects["cepcv"].estimator_, X)
     if "blend" in objects:
@@ -61,6 +65,14 @@ def test_pickles_open_and_behave_as_they_did(release, close_figures):
         assert objects["path"].plot().has_data()
     for name in METHODS.keys() & objects.keys():
         assert len(mdep.select(predictions, Y, objects[name]).indices)
+
+
+def test_an_old_address_opens_in_a_process_that_has_not_imported_mdep(tmp_path):
+    script = r"""
+import pickle
+print(pickle.loads(b"cmdep.models.icbp\nICBPClassifier\n.").__module__)
+"""
+    assert python(script, tmp_path) == "mdep.learners.icbp\n"
 
 
 @pytest.mark.parametrize("name", FOLDERS)

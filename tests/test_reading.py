@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import mdep
-from mdep.trees import forests, histogram_boosting, lightgbm_models, xgboost_models
+from mdep.formats import forests, histogram_boosting, lightgbm_models, xgboost_models
 from tests.tree_models import (
     DENSE,
     FRAME,

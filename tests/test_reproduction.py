@@ -18,10 +18,10 @@ from benchmarks.margin_rule import FOLDER, METHODS, bundled_tasks
 from mdep.commands.main import main
 from mdep.paper.protocol import papers_design
 from mdep.paper.reproduction import paper_data
-from mdep.paper.tasks import TASKS, load_task
 from mdep.study.descriptions import fingerprint
 from mdep.study.designs import run_unit
 from mdep.study.store import read_manifest, read_units
+from mdep.study.tasks import TASKS, load_task
 from tests.make_witness import DATA, DESIGN, WITNESS
 from tests.test_tasks import made_up_arff
 

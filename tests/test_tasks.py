@@ -9,7 +9,7 @@ import arff
 import numpy as np
 import pytest
 
-from mdep.paper.tasks import N_FEATURES, TASKS, load_task
+from mdep.study.tasks import N_FEATURES, TASKS, load_task
 
 
 def made_up_arff(name, labels=None):

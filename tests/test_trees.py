@@ -1,24 +1,49 @@
-"""The compiled parts of compression, against their plain forms and brute force."""
+"""The compiled parts of distillation, against their plain forms and brute force."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from mdep.trees import definitions as plain
-from mdep.trees.cutting import Leaves, cut_to_fit, fit_values, pass_up
-from mdep.trees.ensembles import LINKS, Ensemble
-from mdep.trees.families import open_library
-from mdep.trees.forests import read_tree, write_tree
-from mdep.trees.growing import best_rung, weighted_sample
-from mdep.trees.library import read_rows
-from mdep.trees.losses import MeanLoss, SumLoss
+from mdep.distillation import definitions as plain
+from mdep.distillation.backfitting import Backfit
+from mdep.distillation.binning import make_bins
+from mdep.distillation.cutting import cut_to_fit, fit_values, least_costs
+from mdep.distillation.fitter import Routed, TreeFitter, weighted_sample
+from mdep.distillation.growing import Growth, grow
+from mdep.distillation.hyperparameters import BOOSTED, FOREST, HYPERPARAMETERS
+from mdep.distillation.losses import Brier, Leaves, loss_for
+from mdep.distillation.teacher import Constraints, Teacher, teacher_of
+from mdep.distillation.transfer import (
+    Given,
+    Task,
+    TransferSet,
+    find_nearest,
+    make_transfer_set,
+)
+from mdep.formats.base import read_rows
+from mdep.formats.families import new_format, open_format
+from mdep.formats.forests import read_tree, write_tree
+from mdep.formats.guard import Guard
+from mdep.trees.ensembles import IDENTITY, LOG, LOGIT, SIMPLEX, SOFTMAX, Ensemble
 from mdep.trees.nodes import make_nodes
-from mdep.trees.questions import group_questions, make_ladders, take_survey
 from mdep.trees.routing import Rows, node_sums, route
-from tests.tree_models import case
+from tests.tree_models import (
+    HGB,
+    HGBR,
+    HOLES,
+    LC,
+    LR,
+    XC,
+    XR,
+    case,
+    outputs,
+    tree_sizes,
+)
 
 
 def problem(seed, n_columns, most_leaves=30):
@@ -32,32 +57,92 @@ def problem(seed, n_columns, most_leaves=30):
     return tree, X, z, weights
 
 
+def rows_of(X):
+    return Rows(np.ascontiguousarray(X.T), np.arange(3), np.zeros(0, np.uint32))
+
+
+def statistics_of(z, weights):
+    return np.column_stack([z * weights[:, None], weights]).astype(np.float32)
+
+
 def sums_for(nodes, X, z, weights):
-    rows = Rows(np.ascontiguousarray(X.T), np.arange(3), np.zeros(0, np.uint32))
-    table = np.column_stack([z * weights[:, None], weights]).astype(np.float32)
-    return node_sums(nodes, route(nodes, rows), table)
+    return node_sums(nodes, route(nodes, rows_of(X)), statistics_of(z, weights))
+
+
+def as_nodes(tree):
+    """Return a plain tree as an array, numbered level by level."""
+    listed = [tree]
+    for node in listed:
+        listed.extend(node.children)
+    is_split = np.array([bool(node.children) for node in listed])
+    left = np.where(is_split, 2 * is_split.cumsum() - 1, -1)
+    features, thresholds = zip(*(node[2:4] for node in listed), strict=True)
+    return make_nodes(left, right=left + 1, feature=features, threshold=thresholds)
 
 
 @pytest.mark.parametrize("n_columns", [1, 2, 7])
 @pytest.mark.parametrize("seed", range(5))
 def test_the_compiled_cut_is_the_plain_one(seed, n_columns):
-    tree, X, z, weights = problem(seed, n_columns)
-    nodes = read_tree(tree).nodes
-    holds = plain.rows_held(nodes, X)
-    is_leaf = nodes["left"] < 0
-    assert np.array_equal((holds & is_leaf[:, None]).argmax(axis=0), tree.apply(X))
-    values = plain.node_means(nodes, holds * weights, z, 1.5)
-    values = values.clip(0, 1) if n_columns == 1 else plain.onto_simplex(values)
-    losses = plain.node_losses(holds * weights, z, values)
-    sums, leaves = sums_for(nodes, X, z, weights), Leaves(1.5, 0.0, 1.0)
-    np.testing.assert_allclose(fit_values(nodes, sums, leaves)[0], values, atol=1e-5)
+    _, X, z, weights = problem(seed, n_columns)
+    X = np.nan_to_num(X)
+    tree = plain.grow(X, z, weights, np.random.default_rng(0), 0.5, 1.5, depth=5)
+    nodes = as_nodes(tree)
+    leaves = Leaves(1.5, 0.0, 1.0, True) if n_columns > 1 else Leaves(1.5)
     for most in [0, 1, 3, 10, 100]:
-        cut = cut_to_fit(nodes, sums, leaves, most)
-        cost, kept = plain.best_cut(nodes, losses, cut.price)
-        assert cut.n_splits == len(kept) - 1 <= most
-        assert cut.loss + weights @ np.sum(z**2, axis=1) == pytest.approx(
-            cost - cut.price * cut.n_splits
+        cut = cut_to_fit(nodes, sums_for(nodes, X, z, weights), leaves, most)
+        cost, kept = plain.cut(tree, cut.alpha)
+        assert cut.n_splits == plain.count_splits(kept) <= most
+        small = Ensemble([[cut.tree]], IDENTITY, np.zeros(n_columns))
+        np.testing.assert_allclose(
+            small.predict(rows_of(X)), plain.predict(kept, X), atol=1e-5
         )
+        assert cut.loss + weights @ np.sum(z**2, axis=1) == pytest.approx(
+            cost - cut.alpha * cut.n_splits
+        )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_plain_tree_is_scikit_learns_and_the_compiled_one_is_the_plain(seed):
+    _, X, z, weights = problem(seed, 1)
+    X = np.nan_to_num(X).round().clip(-1, 1)  # so few edges that none are merged
+    tree = plain.grow(X, z, weights, np.random.default_rng(0), 0, 0, depth=3)
+    theirs = DecisionTreeRegressor(max_depth=3).fit(X, z, weights)
+    np.testing.assert_allclose(plain.predict(tree, X)[:, 0], theirs.predict(X))
+
+    rows, statistics = rows_of(X), statistics_of(z, weights)
+    splits = make_nodes(
+        [1] * 6, feature=[0, 1, 2] * 2, threshold=[-0.5] * 3 + [0.5] * 3
+    )
+    nodes, depths = make_nodes([-1] * 15), np.zeros(15, int)
+    growth = Growth(3, 1e-4, 1e-9, 3, np.arange(3), np.array([seed], np.uint64))
+    bins = make_bins(splits, rows)
+    nodes = nodes[
+        : grow(nodes, 1, depths, route(nodes, rows), rows, bins, statistics, growth)
+    ]
+    cut = cut_to_fit(nodes, sums_for(nodes, X, z, weights), Leaves(0.0), 7)
+    found = Ensemble([[cut.tree]], IDENTITY, np.zeros(1)).predict(rows)
+    np.testing.assert_allclose(found, plain.predict(tree, X), atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_regrowing_keeps_its_books_and_never_raises_the_cost(seed):
+    tree, X, z, weights = problem(seed, 1, most_leaves=6)
+    rows, statistics, leaves = rows_of(X), statistics_of(z, weights), Leaves(1.0)
+    splits = read_tree(DecisionTreeRegressor().fit(X, z)).nodes
+    bins = make_bins(splits[splits["left"] >= 0], rows)
+    transfer = TransferSet(rows, bins, z, weights, weights, 0.0)
+    settings = replace(FOREST, growing_rows=100, growing_rows_per_split=0)
+    task = Task(None, None, transfer, Constraints(1, 6, 50), settings)
+    fitter = TreeFitter(task, leaves, np.random.default_rng(seed))
+    old = fitter.routed(read_tree(tree).nodes, statistics)
+    new = fitter.regrown(old, statistics, 12, 0.5)
+    costs = [least_costs(each.nodes, each.sums, leaves, 0.5)[0] for each in (new, old)]
+    assert costs[0] <= costs[1] + 1e-6
+    cut, (order, spans) = fitter.best_cut([new], 12)
+    afresh = fitter.routed(cut.tree.nodes, statistics)
+    np.testing.assert_allclose(new.sums[cut.origins], afresh.sums, atol=1e-4)
+    for ours, theirs in zip(spans, afresh.routes.spans, strict=True):
+        assert set(order[slice(*ours)]) == set(afresh.routes.order[slice(*theirs)])
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -65,7 +150,7 @@ def test_no_cut_costs_less(seed):
     tree, X, z, weights = problem(seed, 1, most_leaves=9)
     nodes = read_tree(tree).nodes
     sums = sums_for(nodes, X, z, weights)
-    losses = fit_values(nodes, sums, Leaves(0.5, -np.inf, np.inf))[1]
+    fit_values(nodes, sums, Leaves(0.5), losses := np.empty(len(nodes)))
 
     def cuts(index):
         yield [index]
@@ -75,15 +160,15 @@ def test_no_cut_costs_less(seed):
 
     for price in [0.01, 1.0, 5.0]:
         least = min(losses[cut].sum() + price * (len(cut) - 1) for cut in cuts(0))
-        assert pass_up(nodes, losses, price)[0][0] == pytest.approx(least)
+        assert least_costs(nodes, sums, Leaves(0.5), price)[0] == pytest.approx(least)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_cut_is_scikit_learns_cost_complexity_pruning(seed):
     tree, X, z, weights = problem(seed, 1)
     given, nodes = (X[:100], z[:100], weights[:100]), read_tree(tree).nodes
-    cut = cut_to_fit(nodes, sums_for(nodes, *given), Leaves(0.0, -np.inf, np.inf), 9)
-    theirs = tree.set_params(ccp_alpha=cut.price / weights[:100].sum()).fit(*given)
+    cut = cut_to_fit(nodes, sums_for(nodes, *given), Leaves(0.0), 9)
+    theirs = tree.set_params(ccp_alpha=cut.alpha / weights[:100].sum()).fit(*given)
     ours = write_tree(tree, cut.tree, 3)
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-6)
     np.testing.assert_allclose(
@@ -115,86 +200,131 @@ def test_the_projection_is_the_nearest_point_of_the_simplex(seed):
 
 
 @pytest.mark.parametrize("name", ["forest holes", "hgb", "xgb frame", "lgbm zeros"])
-def test_a_rung_gives_the_answer_to_every_question_on_its_ladder(name):
-    library = open_library(case(name).model)
-    survey = take_survey(library.ensemble, np.random.default_rng(0))
-    rows = read_rows(library, case(name).X_test, survey.features)
-    ladders = make_ladders(group_questions(survey.asked, rows), rows)
-    assert len(ladders.lengths) >= 6
-    for questions, length, rungs in zip(*ladders[:3], strict=True):
-        for number in range(length):
-            stump = np.concatenate(
-                [questions[number : number + 1], make_nodes([-1, -1])]
-            )
+def test_a_bin_gives_the_answer_to_every_split_of_its_column(name):
+    opened = open_format(case(name).model)
+    teacher = teacher_of(opened.ensemble)
+    rows = read_rows(opened, case(name).X_test, teacher.features)
+    bins = make_bins(teacher.splits, rows)
+    assert len(bins.n_edges) >= 6
+    for edges, count, codes in zip(bins.edges, bins.n_edges, bins.codes.T, strict=True):
+        for number in range(count):
+            stump = np.concatenate([edges[number : number + 1], make_nodes([-1, -1])])
             stump["left"][0], stump["right"][0] = 1, 2
             order, spans = route(stump, rows)
-            assert np.array_equal(order[: spans[1, 1]], np.flatnonzero(rungs <= number))
+            assert np.array_equal(order[: spans[1, 1]], np.flatnonzero(codes <= number))
 
 
-@pytest.mark.parametrize(
-    ("n_rows", "length"), [(400, 20), (400, 255), (9, 100), (30, 1)]
-)
-def test_the_best_rung_has_the_gain_that_it_claims(n_rows, length):
-    generator = np.random.default_rng(0)
-    for dice in range(0, 256, 15):
-        rungs = generator.integers(length + 1, size=n_rows).astype(np.uint8)
-        z, weights = generator.normal(size=n_rows), generator.uniform(0.5, 2, n_rows)
-
-        def gain_of(number, rungs=rungs, z=z, weights=weights):
-            sides = [side for side in (rungs <= number, rungs > number) if side.any()]
-            kept = sum((weights @ (z * side)) ** 2 / (weights @ side) for side in sides)
-            return kept - (weights @ z) ** 2 / weights.sum()
-
-        pairs = np.column_stack([z * weights, weights]).astype(np.float32)
-        tallies, held = np.empty((256, 2), np.float32), np.arange(n_rows)
-        gain, number = best_rung(rungs, length, held, pairs, 1e-9, dice, tallies)
-        assert 0 <= number < length
-        assert gain == pytest.approx(gain_of(number), rel=1e-3, abs=1e-5)
-        if length <= 20:
-            assert gain == pytest.approx(max(map(gain_of, range(length))), rel=1e-3)
+def test_merged_bins_give_each_edge_its_turn():
+    """Forty rows merge 16 of the 255 edges at a time, yet the step is found exactly."""
+    X = np.repeat(np.arange(100.0, 140)[:, None], 3, axis=1)
+    rows, statistics = rows_of(X), statistics_of(1.0 * (X[:, :1] > 122), np.ones(40))
+    bins, found = make_bins(make_nodes([1] * 255, threshold=range(255)), rows), []
+    for seed in range(100):
+        nodes, depths = make_nodes([-1] * 3), np.zeros(3, int)
+        growth = Growth(1, 1e-4, 1e-9, 1, np.zeros(1, int), np.array([seed], np.uint64))
+        grow(nodes, 1, depths, route(nodes, rows), rows, bins, statistics, growth)
+        found.append(nodes[0]["threshold"])
+    assert 122 in found and np.abs(np.array(found) - 122).max() <= 16
 
 
-def test_a_weighted_sample_is_unbiased():
-    generator = np.random.default_rng(0)
-    table = generator.lognormal(size=(300, 2)).astype(np.float32)
-    samples = [weighted_sample(table, 50, start) for start in np.arange(500) / 500]
-    assert max(len(among) for among, _ in samples) <= 51
-    mean = np.mean([scaled[among].sum(axis=0) for among, scaled in samples], axis=0)
-    np.testing.assert_allclose(mean, table.sum(axis=0), rtol=0.02)
+def test_a_neighbour_among_all_the_rows_is_the_nearest():
+    points = np.random.default_rng(0).normal(size=(50, 11)).astype(np.float32)
+    gaps = np.abs(points[:, None] - points).sum(axis=2) + np.diag([np.inf] * 50)
+    found = np.arange(50)[::-1].copy()
+    find_nearest(points, np.arange(50), 50, found)
+    assert np.array_equal(found, gaps.argmin(axis=1))
+
+
+def test_a_weighted_sample_is_unbiased_in_every_node():
+    tree, X, z, weights = problem(0, 1, most_leaves=3)
+    nodes, statistics = read_tree(tree).nodes, statistics_of(np.abs(z), weights**3)
+    routes = route(nodes, rows_of(X))
+    old = Routed(nodes, routes, node_sums(nodes, routes, statistics))
+    samples = [
+        weighted_sample(old, statistics, 50, start / 500) for start in range(500)
+    ]
+    assert max(len(each.order) for each, _ in samples) <= 51
+    mean = np.mean([node_sums(nodes, *sample) for sample in samples], axis=0)
+    np.testing.assert_allclose(mean, old.sums, rtol=0.02)
+
+
+def only_targets(targets):
+    ones = np.ones(len(targets))
+    return TransferSet(None, None, targets, ones, ones, 0.0)
 
 
 def test_a_mean_asks_for_the_plain_targets():
-    generator = np.random.default_rng(0)
-    targets, *outputs = generator.dirichlet(np.ones(3), (5, 20))
-    loss = MeanLoss(Ensemble([[]], "simplex", np.zeros(3)), targets, np.ones(20), 4, 0)
+    targets, *outputs = np.random.default_rng(0).dirichlet(np.ones(3), (5, 20))
+    student = Ensemble([[]], SIMPLEX, np.zeros(3), averages=True)
+    loss = Brier(Task(student, None, only_targets(targets), None, FOREST), 4)
     for each in outputs:
         loss.move(0, each - loss.stand_in())
-    expected = plain.slot_targets(np.array(outputs), 1, targets)
-    np.testing.assert_allclose(loss.table(0, outputs[1], 1)[:, :3], expected, atol=1e-5)
+    expected = plain.tree_targets(np.array(outputs), 1, targets, 0.7)
+    found = loss.statistics(0, outputs[1], 0.7)[:, :3]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(
-    ("link", "n_outputs"), [("identity", 1), ("logit", 1), ("softmax", 3), ("log", 1)]
+    ("link", "n_outputs"), [(IDENTITY, 1), (LOGIT, 1), (SOFTMAX, 3), (LOG, 1)]
 )
 def test_a_sums_steps_lead_each_leaf_to_its_mean(link, n_outputs):
-    generator = np.random.default_rng(0)
     groups = np.arange(40) % 2
-    targets = generator.dirichlet([1, 2, 3], 40)[:, :n_outputs] ** (
-        1 + 2 * groups[:, None]
+    targets = np.random.default_rng(0).dirichlet([1, 2, 3], 40)[:, :n_outputs]
+    targets **= 1 + 2 * groups[:, None]
+    targets /= targets.sum(axis=1, keepdims=True) if link is SOFTMAX else 1
+    student = Ensemble([[]] * n_outputs, link, np.full(n_outputs, 0.7), 0.3, power=1.5)
+    loss = loss_for(student)(
+        Task(student, None, only_targets(targets), None, BOOSTED), 1
     )
-    targets /= targets.sum(axis=1, keepdims=True) if link == "softmax" else 1
-    ensemble = Ensemble([[]] * n_outputs, link, np.full(n_outputs, 0.7), 0.3, power=1.5)
-    loss, values = (
-        SumLoss(ensemble, targets, np.ones(40), 1),
-        np.zeros((n_outputs, 2, 1)),
-    )
+    values = np.zeros((n_outputs, 2, 1))
     for _, output in itertools.product(range(100), range(n_outputs)):
         own = values[output, groups]
-        wanted, weights = loss.table(output, own, 1).T
+        wanted, weights = loss.statistics(output, own, 1).T
         values[output, :, 0] = np.bincount(groups, wanted) / np.bincount(
             groups, weights
         )
         loss.move(output, values[output, groups] - own)
     leaves = np.hstack([loss.leaf_values(k, 0, each) for k, each in enumerate(values)])
     means = [targets[groups == group].mean(axis=0) for group in range(2)]
-    np.testing.assert_allclose(LINKS[link](0.7 + 0.3 * leaves), means, atol=1e-4)
+    np.testing.assert_allclose(link.apply(0.7 + 0.3 * leaves), means, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "into",
+    [
+        *[ensemble.RandomForestClassifier(), ensemble.BaggingRegressor()],
+        *[ensemble.GradientBoostingRegressor(), HGB(), HGBR(), XC(), XR()],
+        *[LC(verbose=-1), LR(verbose=-1)],
+    ],
+    ids=type,
+)
+def test_a_format_builds_a_model_with_no_original(into):
+    """The teacher is a function. The student has more members than were ever fitted."""
+
+    def label(rows):
+        above = 1.0 * (rows.columns[1] > rows.columns[2])
+        return np.column_stack([1 - above, above])[:, -len(student.base) :]
+
+    X = (
+        np.nan_to_num(HOLES)
+        if isinstance(into, ensemble.GradientBoostingRegressor)
+        else HOLES
+    )
+    opened, generator = new_format(into, X, X[:, 1] > X[:, 5]), np.random.default_rng(0)
+    student, features = opened.ensemble, np.array([0, 1, 5])
+    edges = np.linspace(-2, 2, 60, dtype=np.float32)
+    splits = make_nodes(
+        [1] * 60, feature=[1, 5] * 30, threshold=edges, missing_left=True
+    )
+    teacher, ones = Teacher(label, features, splits), np.ones(len(X))
+    settings = replace(HYPERPARAMETERS[loss_for(student).family], n_synthetic=2000)
+    given = Given(read_rows(opened, X, features), None, ones, ones)
+    transfer = make_transfer_set(teacher, given, settings, generator)
+    task = Task(student, teacher, transfer, Constraints(7, 4, 15), settings)
+    fit = Backfit(task, 7, generator)
+    fit.sweep(150, 3)
+    holes = np.where(np.arange(len(X))[:, None] % 9, X, np.nan if X is HOLES else X)
+    model = Guard(opened, holes, features).write(fit.result())
+    assert type(model) is type(into) and len(tree_sizes(model)) == 7
+    found = outputs(model, X).reshape(len(X), -1)[:, -1]
+    assert np.mean((found > 0.5) == (X[:, 1] > X[:, 5])) > 0.94

@@ -59,7 +59,8 @@ def packages_for(module: str) -> set[str]:
         for line in metadata.requires("mdep") or []
         if "extra ==" not in line
     }
-    found = {name.lower().removesuffix("-cpu") for name in distributions()[module]}
+    names = distributions().get(module, [module])
+    found = {name.lower().removesuffix("-cpu") for name in names}
     return found - brought
 
 

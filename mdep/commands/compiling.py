@@ -20,11 +20,11 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 
+from ..compression.compressing import compress
 from ..evolve.minimizing import OPTIMIZERS, minimize
 from ..methods.mdep import MDEP
 from ..methods.registry import METHODS
-from ..models.compression import compress
-from ..models.pruning import prune
+from ..pruning.pruner import prune
 from ..selection.choosing import select
 from ..support.examples import simulated_pool, simulated_probabilities
 from ..support.jit import CACHE_FAULTS, Kernel, may_cache

@@ -12,9 +12,9 @@ from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
-from ..models.compression import compress
-from ..models.pruning import prune
-from ..models.trainer import bagged_trees
+from ..compression.compressing import compress
+from ..estimators.trainer import bagged_trees
+from ..pruning.pruner import prune
 from ..study.reporting import report
 from ..support.checks import Array
 
@@ -38,7 +38,7 @@ def compression_trial(X: Array, y: Array, seed: int) -> tuple[Any, Any]:
 N_SPLITS = 5
 TRIALS = {
     "pruned": ("MDEP chooses among 100 bagged trees", pruning_trial),
-    "compressed": ("compress cuts and refits a forest of 100 trees", compression_trial),
+    "compressed": ("compress distils a forest of 100 trees", compression_trial),
 }
 
 # %% ../../nbs/internals/commands/01_demo.ipynb #c9ea8272

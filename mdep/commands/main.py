@@ -13,7 +13,7 @@ from importlib.metadata import version
 from .compiling import compile_all
 from .demo import run_demo
 from ..paper.reproduction import reproduce
-from ..paper.tasks import TASKS
+from ..study.tasks import TASKS
 from ..support.checks import check_integer, count_jobs
 
 # %% auto #0

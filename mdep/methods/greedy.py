@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .base import Method
 from .problem import Problem
 from .tally import Tally
 from ..support.bits import count_words, flip_member, unpack
@@ -17,7 +18,7 @@ from ..support.display import watched_range
 from ..support.jit import kernel
 
 # %% auto #0
-__all__ = ['append_best', 'Chains', 'grow']
+__all__ = ['append_best', 'Chains', 'grow', 'ReduceError']
 
 # %% ../../nbs/internals/methods/07_greedy.ipynb #79bf8f25
 @kernel
@@ -94,3 +95,12 @@ def grow(
             tally.add(members)
         prefixes.append(chains.subsets.copy())
     return unpack(np.concatenate(prefixes), problem.n_members)
+
+# %% ../../nbs/internals/methods/07_greedy.ipynb #99aff9df
+class ReduceError(Method):
+    """Append the member that leaves the least error."""
+
+    def search(self, problem: Problem) -> Array:
+        """Return the prefixes of the order."""
+        chains = Chains(problem)
+        return grow(chains, lambda: chains.errors_with(chains.is_open))

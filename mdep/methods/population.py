@@ -8,9 +8,9 @@ from __future__ import annotations
 import numpy as np
 
 from ..evolve.sorting import pareto_front
+from .greedy import ReduceError
 from .objectives import Objectives, call_functions
 from .problem import Problem, changed
-from .reduce_error import ReduceError
 from ..support.bits import count_words, flips_of, pack
 from ..support.checks import Array
 from ..votes.arguments import row_blocks

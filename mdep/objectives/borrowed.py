@@ -132,7 +132,9 @@ class Borrowed:
         outputs = as_outputs(shares, votes, self.reads, self.order)
         try:
             loss = np.asarray(self.call(outputs, votes))
-        except TypeError as error:
+        except (TypeError, ValueError) as error:
+            if isinstance(error, ValueError) and "bytes/strings" not in str(error):
+                raise
             if "sample_weight" in str(error):
                 raise Misfit(
                     f"sample_weight cannot go with this scoring: {error}."

@@ -11,25 +11,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..models.adapter import Adapter
-from ..models.kinds import adapt
-from ..models.labelled_rows import as_shares
-from ..models.members import count_nodes, list_predict, list_vote, subset
-from ..models.wrappers import last_step, with_last_step
+from ..adapters.adapter import Adapter
+from ..adapters.kinds import adapt
+from ..adapters.members import count_nodes, list_predict, list_vote, subset
+from ..adapters.wrappers import last_step, with_last_step
+from ..compression.labelled_rows import as_shares
+from ..formats.base import Format
+from ..formats.families import family_of, open_format
+from ..formats.forests import ForestFormat
 from ..support.checks import Array
-from ..trees.families import family_of, open_library
-from ..trees.forests import Forest
-from ..trees.library import Library
 
 # %% auto #0
 __all__ = ['open_ensemble', 'nodes_if_trees', 'Size', 'size_of', 'predictor', 'matching_count', 'unchosen_model']
 
 # %% ../../nbs/internals/study/02_contenders.ipynb #071cb9e7
-def open_ensemble(model: Any, name: str = "model") -> Adapter | Library:
-    """Return a boosted model's library, or any other ensemble's adapter."""
-    if family_of(last_step(model)) in (None, Forest):
+def open_ensemble(model: Any, name: str = "model") -> Adapter | Format:
+    """Return a boosted model's format, or any other ensemble's adapter."""
+    if family_of(last_step(model)) in (None, ForestFormat):
         return adapt(model, name)
-    return open_library(last_step(model), name)
+    return open_format(last_step(model), name)
 
 
 def nodes_if_trees(model: Any) -> float:
@@ -52,13 +52,13 @@ def size_of(model: Any) -> Size:
     except (TypeError, ValueError):
         members = getattr(last_step(model), "estimators_", [model])
         return Size(len(members), nodes_if_trees(model))
-    if isinstance(opened, Library):
+    if isinstance(opened, Format):
         return Size(opened.ensemble.n_members, int(opened.ensemble.sizes.sum()))
     return Size(len(opened.members), nodes_if_trees(model))
 
 # %% ../../nbs/internals/study/02_contenders.ipynb #c37e631e
 def predictor(
-    model: Any, name: str, full: Adapter | Library, for_probabilities: bool
+    model: Any, name: str, full: Adapter | Format, for_probabilities: bool
 ) -> Callable[[Any], Array]:
     """Return the function that gives a model's labels, values or probabilities."""
     if isinstance(model, list | tuple):
@@ -67,10 +67,10 @@ def predictor(
         combine = list_vote if for_probabilities else list_predict
         return partial(combine, model, kind=kind, classes=full.classes)
     if family_of(model) and not hasattr(model, "fit"):
-        library = open_library(model, name)
+        opened = open_format(model, name)
 
         def run(X: Any) -> Array:
-            shares = as_shares(library, library.outputs(model, library.accept(X)))
+            shares = as_shares(opened, opened.outputs(model, opened.accept(X)))
             if for_probabilities or full.classes is None:
                 return shares
             return full.classes[shares.argmax(axis=1)]
@@ -91,10 +91,10 @@ def matching_count(sizes: Array, count: int, n_nodes: float) -> int:
 
 
 def unchosen_model(
-    model: Any, full: Adapter | Library, count: int, n_nodes: float
+    model: Any, full: Adapter | Format, count: int, n_nodes: float
 ) -> Any:
     """Return the first members. Those of weight 0 have no vote, so they come last."""
-    if isinstance(full, Library):
+    if isinstance(full, Format):
         count = matching_count(full.ensemble.sizes.sum(axis=0), count, n_nodes)
         first = full.write([trees[:count] for trees in full.ensemble.trees])
         return with_last_step(model, first)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from ..models.trainer import bagged_trees
+from ..estimators.trainer import bagged_trees
 from .descriptions import describe
 from .trials import Contender, DataSet, Rules, Trial
 from ..support.jit import work_clock

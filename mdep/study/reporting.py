@@ -15,13 +15,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..models.adapter import Adapter
-from ..models.estimators import Pruner
-from ..models.labelled_rows import truth_only, warn_of_seen_rows
-from ..models.leftovers import count_bytes
-from ..models.members import model_votes, open_model
-from ..models.training_rows import warn_of_training_rows
-from ..models.wrappers import last_step, transform, unwrap, with_last_step
+from ..adapters.adapter import Adapter
+from ..adapters.leftovers import count_bytes
+from ..adapters.members import model_votes, open_model
+from ..adapters.training_rows import warn_of_training_rows
+from ..adapters.wrappers import last_step, transform, unwrap, with_last_step
+from ..compression.labelled_rows import truth_only, warn_of_seen_rows
+from ..estimators.pruned import Pruner
+from ..formats.base import Format
+from ..formats.families import family_of
 from ..objectives.metrics import Metric, Scoring, find_metric, scoring_name
 from mdep.study.contenders import (
     Size,
@@ -32,8 +34,6 @@ from mdep.study.contenders import (
 )
 from .intervals import Tested, gain_over, put_to_test, verdict
 from ..support.checks import Array
-from ..trees.families import family_of
-from ..trees.library import Library
 from ..votes.arguments import check_row_order, count_rows
 from ..votes.labels import encode
 from ..votes.pool import Votes
@@ -85,7 +85,7 @@ def plain_model(pruned: Any, name: str = "pruned") -> Any:
     return with_last_step(pruned, last.estimator_)
 
 
-def check_classes(full: Adapter | Library, other: Any, name: str) -> None:
+def check_classes(full: Adapter | Format, other: Any, name: str) -> None:
     """Refuse a model that does not predict what the full one does."""
     last = last_step(other)
     is_list = isinstance(last, list | tuple)
@@ -117,7 +117,7 @@ def check_pair(model: Size, pruned: Size) -> None:
             )
 
 
-def read_rivals(rivals: Any, full: Adapter | Library) -> dict[Any, Any]:
+def read_rivals(rivals: Any, full: Adapter | Format) -> dict[Any, Any]:
     """Check the rivals, and take them out of any wrappers."""
     if not isinstance(rivals, Mapping):
         raise TypeError(
@@ -143,9 +143,9 @@ def bytes_if_picklable(model: Any) -> float:
         return np.nan
 
 
-def read_test_rows(model: Any, full: Adapter | Library, X: Any, y: Any) -> Votes:
+def read_test_rows(model: Any, full: Adapter | Format, X: Any, y: Any) -> Votes:
     """Encode y, and warn if the model shows that it trained on X."""
-    if isinstance(full, Library):
+    if isinstance(full, Format):
         prepared = full.accept(transform(model, X))
         warn_of_seen_rows(full, prepared, "X")
         return truth_only(full, y, count_rows(prepared))

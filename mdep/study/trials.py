@@ -15,11 +15,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
+from ..adapters.members import model_votes, open_model
+from ..estimators.cepcv import CEPCVClassifier
+from ..estimators.trainer import unset_seeds
 from ..methods.base import Method
 from ..methods.problem import Problem, changed, error_of, make_problem
-from ..models.cepcv import CEPCVClassifier
-from ..models.members import model_votes, open_model
-from ..models.trainer import unset_seeds
 from ..objectives.metrics import METRICS, Scoring
 from ..selection.choosing import choose
 from ..selection.result import Selection

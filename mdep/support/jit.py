@@ -34,7 +34,15 @@ OPTIONS = {"error_model": "numpy"}  # a division by zero gives infinity, with no
 KERNEL_OPTIONS = {"nogil": True, **OPTIONS}
 
 # %% ../../nbs/internals/support/02_jit.ipynb #ea604c81
-COMPILED_LAYERS = ("support", "evolve", "objectives", "kernels", "methods", "trees")
+COMPILED_LAYERS = (
+    "support",
+    "evolve",
+    "objectives",
+    "kernels",
+    "methods",
+    "trees",
+    "distillation",
+)
 
 
 @functools.cache

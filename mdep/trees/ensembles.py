@@ -6,28 +6,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from ..support.checks import Array
+from ..support.display import watched_range
 from .nodes import Tree
 from .routing import Rows, add_leaves, route
 
 # %% auto #0
-__all__ = ['LINKS', 'Ensemble', 'TreesOnDemand']
+__all__ = ['IDENTITY', 'SIMPLEX', 'LOGIT', 'SOFTMAX', 'LOG', 'Link', 'Ensemble', 'TreesOnDemand']
 
 # %% ../../nbs/internals/trees/03_ensembles.ipynb #f7ec91fc
-LINKS: dict[str, Callable[[Array], Array]] = {
-    "simplex": np.asarray,
-    "identity": np.asarray,
-    "logit": expit,
-    "softmax": partial(softmax, axis=1),
-    "log": np.exp,
-}
+class Link(NamedTuple):
+    """The function from scores to predictions, and the range of those."""
+
+    apply: Callable[[Array], Array]
+    low: float = -np.inf
+    high: float = np.inf
+
+
+IDENTITY, SIMPLEX = Link(np.asarray), Link(np.asarray, 0, 1)
+LOGIT, SOFTMAX = Link(expit, 0, 1), Link(partial(softmax, axis=1), 0, 1)
+LOG = Link(np.exp, 0)
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Ensemble:
     """A model's trees, and the rule that combines them."""
 
     trees: Sequence[Sequence[Tree]]  # by output, then by member
-    link: str
+    link: Link
     base: Array  # the constant, for each column of the scores
     scale: float = 1.0
     averages: bool = False
@@ -46,20 +52,14 @@ class Ensemble:
     def n_members(self) -> int:
         return len(self.trees[0])
 
-    @property
-    def factor(self) -> float:
-        """What a leaf's value is multiplied by, on its way into the score."""
-        return self.scale / self.n_members if self.averages else self.scale
-
-    @property
-    def is_a_vote(self) -> bool:
-        """Whether each tree makes a prediction of its own, as in a forest."""
-        return self.averages and self.link in ("simplex", "identity")
-
     @cached_property
     def sizes(self) -> Array:
         """The nodes in each tree, by output and member."""
         return np.array([[len(tree.nodes) for tree in each] for each in self.trees])
+
+    @property
+    def n_nodes(self) -> int:
+        return int(self.sizes.sum())
 
     @property
     def is_constant(self) -> bool:
@@ -81,26 +81,23 @@ class Ensemble:
             for trees in self.trees:
                 yield trees[member]
 
-    def add_member(
-        self, member: int, rows: Rows, totals: Array, among: Array | None = None
-    ) -> None:
-        """Add one member's leaves to `totals`: (outputs, rows, columns)."""
-        for output, trees in enumerate(self.trees):
-            nodes, values, _ = trees[member]
-            add_leaves(nodes, values, route(nodes, rows, among), totals[output])
-
-    def new_totals(self, n_rows: int) -> Array:
-        return np.zeros((len(self.trees), n_rows, len(self.base) // len(self.trees)))
-
-    def scores_from(self, totals: Array) -> Array:
-        return self.base + self.factor * np.hstack(list(totals))
-
-    def predict(self, rows: Rows) -> Array:
+    def predict(self, rows: Rows, n_threads: int = 1, progress: bool = False) -> Array:
         """Return the rows' values or probabilities: (rows, columns)."""
-        totals = self.new_totals(rows.columns.shape[1])
-        for member in range(self.n_members):
-            self.add_member(member, rows, totals)
-        return LINKS[self.link](self.scores_from(totals))
+        n_rows, n_outputs = rows.columns.shape[1], len(self.trees)
+        totals = np.zeros((n_outputs, n_rows, len(self.base) // n_outputs))
+        parts = np.array_split(np.arange(n_rows, dtype=np.uint32), n_threads)
+
+        def add_member(member: int, among: Array) -> None:
+            for output, trees in enumerate(self.trees):
+                nodes, values, _ = trees[member]
+                add_leaves(nodes, values, route(nodes, rows, among), totals[output])
+
+        with ThreadPoolExecutor(n_threads) as threads:
+            each = map if n_threads == 1 else threads.map
+            for member in watched_range(self.n_members, "Labelling", progress):
+                list(each(partial(add_member, member), parts))
+        factor = self.scale / (self.n_members if self.averages else 1)
+        return self.link.apply(self.base + factor * np.hstack(list(totals)))
 
 # %% ../../nbs/internals/trees/03_ensembles.ipynb #6663141c
 class TreesOnDemand(Sequence[Tree]):

@@ -5,16 +5,16 @@
 # %% ../../nbs/internals/trees/01_nodes.ipynb #ba8684d8
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..support.checks import Array
+from ..support.jit import kernel
 
 # %% auto #0
-__all__ = ['NODE', 'Tree', 'make_nodes', 'levels', 'depth_of', 'breadth_first', 'Summary', 'summarise', 'SetWriter', 'words_of',
-           'pack_categories', 'unpack_categories']
+__all__ = ['NODE', 'LEAF', 'Tree', 'make_nodes', 'walk_levels', 'depths_of', 'breadth_first', 'Summary', 'summarise', 'SetWriter',
+           'words_of', 'pack_categories', 'unpack_categories']
 
 # %% ../../nbs/internals/trees/01_nodes.ipynb #1680a672
 NODE = np.dtype(
@@ -24,7 +24,7 @@ NODE = np.dtype(
         ("right", "i4"),
         ("feature", "i4"),
         ("first_word", "i4"),  # where the set of categories starts
-        ("n_words", "i4"),  # 0 if the question is numeric
+        ("n_words", "i4"),  # 0 if the split is numeric
         ("missing_left", "?"),
     ],
     align=True,
@@ -47,24 +47,37 @@ def make_nodes(left: Any, **fields: Any) -> Array:
         nodes[name] = column
     return nodes
 
+
+LEAF = make_nodes([-1], right=-1)
+
 # %% ../../nbs/internals/trees/01_nodes.ipynb #b3c9f531
-def levels(nodes: Array) -> Iterator[Array]:
-    """Yield the numbers of the nodes at each depth, from the root."""
-    level = np.zeros(1, np.int32)
-    while len(level):
-        yield level
-        splits = level[nodes["left"][level] >= 0]
-        level = np.column_stack([nodes["left"][splits], nodes["right"][splits]]).ravel()
+@kernel
+def walk_levels(nodes: Array, order: Array, depths: Array) -> int:
+    """List the nodes level by level, and note their depths. Return their number."""
+    order[0], depths[0], count, place = 0, 0, 1, 0
+    while place < count:
+        parent, place = order[place], place + 1
+        if nodes[parent]["left"] >= 0:
+            for child in (nodes[parent]["left"], nodes[parent]["right"]):
+                order[count], depths[child], count = (
+                    child,
+                    depths[parent] + 1,
+                    count + 1,
+                )
+    return count
 
 
-def depth_of(nodes: Array) -> int:
-    """Return the most questions that a row can be asked."""
-    return sum(1 for _ in levels(nodes)) - 1
+def depths_of(nodes: Array) -> Array:
+    """Return the number of splits above each node."""
+    order, depths = np.zeros((2, len(nodes)), np.int64)
+    walk_levels(nodes, order, depths)
+    return depths
 
 
 def breadth_first(tree: Tree) -> Tree:
     """Return the same tree, numbered level by level."""
-    order = np.concatenate(list(levels(tree.nodes)))
+    order, depths = np.zeros((2, len(tree.nodes)), np.int64)
+    order = order[: walk_levels(tree.nodes, order, depths)]
     nodes = tree.nodes[order]
     is_split = nodes["left"] >= 0
     nodes["left"] = np.where(is_split, 2 * is_split.cumsum() - 1, -1)
@@ -86,10 +99,9 @@ def summarise(tree: Tree) -> Summary:
     """Work out the inner nodes' figures from the leaves'."""
     values, weights = tree.values.astype(np.float64), tree.weights.astype(np.float64)
     spreads, gains = np.zeros((2, len(weights)))
-    depths = np.zeros(len(weights), int)
-    for depth, level in reversed(list(enumerate(levels(tree.nodes)))):
-        depths[level] = depth
-        splits = level[tree.nodes["left"][level] >= 0]
+    depths = depths_of(tree.nodes)
+    for depth in reversed(range(depths.max())):
+        splits = np.flatnonzero((depths == depth) & (tree.nodes["left"] >= 0))
         left, right = tree.nodes["left"][splits], tree.nodes["right"][splits]
         weights[splits] = weights[left] + weights[right]
         share = weights[right] / weights[splits].clip(min=np.finfo(float).tiny)
@@ -107,7 +119,7 @@ class SetWriter:
         self.runs, self.length = [np.zeros(0, np.uint32)], 0
 
     def add(self, nodes: Array, numbers: Any, words: Array) -> None:
-        """Make some nodes' questions categorical. `words` has a row for each."""
+        """Make some nodes' splits categorical. `words` has a row for each."""
         width = words.shape[-1]
         nodes["first_word"][numbers] = self.length + np.arange(0, words.size, width)
         nodes["n_words"][numbers] = width
