@@ -324,7 +324,7 @@ def test_a_format_builds_a_model_with_no_original(into):
     fit = Backfit(task, 7, generator)
     fit.sweep(150, 3)
     holes = np.where(np.arange(len(X))[:, None] % 9, X, np.nan if X is HOLES else X)
-    model = Guard(opened, holes, features).write(fit.result())
+    model = Guard(opened, holes, np.arange(6)).write(fit.result())
     assert type(model) is type(into) and len(tree_sizes(model)) == 7
     found = outputs(model, X).reshape(len(X), -1)[:, -1]
     assert np.mean((found > 0.5) == (X[:, 1] > X[:, 5])) > 0.94
