@@ -153,7 +153,8 @@ def main() -> pd.DataFrame | None:
         axis=1,
     )
     seconds = runs.groupby("variant")["seconds"].sum()
-    print(table.assign(time=seconds / seconds["shipped"]).round(3).to_string())
+    table["time", "ratio"] = seconds / seconds["shipped"]
+    print(table.round(3).to_string())
     return runs
 
 

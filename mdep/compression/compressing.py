@@ -20,10 +20,10 @@ from ..support.checks import Seed, check_integer, check_number, warn
 from ..trees.ensembles import Ensemble
 
 # %% auto #0
-__all__ = ['ladder_of_sizes', 'asks_for_probabilities', 'node_budget', 'climb', 'smallest_within', 'compress']
+__all__ = ['doubling_sizes', 'asks_for_probabilities', 'node_budget', 'climb', 'smallest_within', 'compress']
 
-# %% ../../nbs/internals/compression/04_compressing.ipynb #02be0c62
-def ladder_of_sizes(full: Ensemble) -> list[int]:
+# %% ../../nbs/internals/compression/04_compressing.ipynb #8adeb6d4
+def doubling_sizes(full: Ensemble) -> list[int]:
     """Return budgets in nodes, smallest first."""
     sizes = [4 * full.n_nodes // (10 * 2**halvings) for halvings in range(40)]
     return sorted({size for size in sizes if size >= 3 * len(full.trees)})
@@ -57,10 +57,10 @@ def node_budget(opened: Format, max_nodes: Any, has_another: bool) -> int:
         )
     return min(budget, n_nodes + opened.spare_nodes)
 
-# %% ../../nbs/internals/compression/04_compressing.ipynb #595aa5dd
+# %% ../../nbs/internals/compression/04_compressing.ipynb #818ef8cc
 def climb(compressor: Compressor, budget: Budget) -> Iterator[Small]:
-    """Yield the ladder's models that are within a budget, and then the largest."""
-    for size in ladder_of_sizes(compressor.ensemble):
+    """Yield models of doubling size within a budget, and then the largest in it."""
+    for size in doubling_sizes(compressor.ensemble):
         if size >= budget.max_nodes or not budget.allows(
             small := compressor.within_nodes(size)
         ):
@@ -90,7 +90,7 @@ def smallest_within(
         f"{least:.4g} of {held_out.metric.title}."
     )
 
-# %% ../../nbs/internals/compression/04_compressing.ipynb #591d99ae
+# %% ../../nbs/internals/compression/04_compressing.ipynb #78d419af
 def compress(
     model: Any,
     X: Any,
@@ -135,7 +135,7 @@ def compress(
         Rows that neither the model nor this function learns from. Without a
         tolerance, they choose among three numbers of trees.
     tolerance : float or None
-        Take the smallest of a ladder of sizes whose validation error is within this
+        Take the smallest of a series of sizes whose validation error is within this
         much of the model's own, in the error's units and not as a share of it. If that
         is the whole model, a warning says so.
     scoring : name, scorer, function or None
