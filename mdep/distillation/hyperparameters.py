@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 # %% auto #0
 __all__ = ['FOREST', 'BOOSTED', 'HYPERPARAMETERS', 'Hyperparameters']
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #33e0347a
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #b5d14865
 @dataclass(frozen=True)
 class Hyperparameters:
     """The settings of a fit. The defaults are for a forest of classifiers."""
 
     # More synthetic rows are better, and each one slows every visit.
-    n_synthetic: int = 18_000
+    n_synthetic: int = 13_000
     # A teacher's guess is worth less than a label.
-    synthetic_weight: float = 0.3
+    synthetic_weight: float = 0.22
     # A neighbour is the nearest of this many rows. Far ones make unlikely rows.
     n_candidates: int = 512
     # Noise, as a share of the gap to the neighbour, reaches values that neither has.
@@ -64,7 +64,7 @@ class Hyperparameters:
     sharing: float = 0.3
     # Rows times levels of trees, for each output. It caps the sweeps of a large fit.
     work: float = 2e7
-    most_sweeps: int = 9
+    most_sweeps: int = 12
 
 # %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #c51d6693
 FOREST = Hyperparameters()
