@@ -64,6 +64,7 @@ website:
           - book/12_compression.ipynb
           - book/13_blends.ipynb
           - book/14_icbp.ipynb
+          - book/15_certificates.ipynb
       - section: The papers
         contents: paper/*.ipynb
       - section: Benchmarks

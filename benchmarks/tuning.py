@@ -56,7 +56,7 @@ def run_split(
     test_rows = read_rows(opened, X_test, compressor.teacher.features)
     for variant, changes in variants.items():
         compressor.settings, start = replace(shipped, **changes), time.process_time()
-        vars(compressor).pop("transfer", None)
+        vars(compressor).pop("aim", None)
         small = compressor.fit(n_nodes).result()
         seconds = time.process_time() - start
         outputs = as_shares(opened, small.predict(test_rows))

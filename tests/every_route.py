@@ -69,6 +69,7 @@ def shrink(hold):
         ensemble.HistGradientBoostingRegressor(max_iter=5),
         lightgbm.LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1),
         xgboost.XGBRegressor(n_estimators=5, n_jobs=1),
+        ensemble.RandomForestRegressor(5, monotonic_cst=[1] * 6),
     ]:
         small = mdep.compress(model.fit(X, y), X, y, max_nodes=40, progress=False)
         mdep.report(model, small, X, y)

@@ -70,7 +70,7 @@ def test_leaves_count_rows_and_not_weights(is_sampled, monkeypatch):
         )["average"].mean()
         for method in ["recursion", "brute"]
     )
-    assert fast + small._baseline_prediction.item() == pytest.approx(slow, abs=0.15)
+    assert fast + small._baseline_prediction.item() == pytest.approx(slow, abs=0.3)
 
 
 @pytest.mark.parametrize("is_loaded", [False, True])

@@ -465,7 +465,7 @@ def test_report_matches_sizes_and_takes_rivals(name):
     )
     assert table["members"]["retrained"] == 2
     assert "linear" not in rivals or np.isnan(table["nodes"]["linear"])
-    with pytest.raises(ValueError, match="swapped"):
+    with pytest.warns(UserWarning, match="swapped"):
         mdep.report(small, model, *held)
     for wrong, cause in [
         ([model], "rivals must be a dict"),

@@ -307,13 +307,8 @@ def squared(y, predicted):
     return predicted - y, np.ones(len(y))
 
 
-SIGNS = [1, 0, 0, 0, 0, 0]
 FEW = {"n_estimators": 3, "n_jobs": 1}
 REFUSED = [
-    (ensemble.RandomForestRegressor(3, monotonic_cst=SIGNS), "monotonic"),
-    (HGB(monotonic_cst=SIGNS, max_iter=3), "monotonic"),
-    (XR(monotone_constraints=(-1, 0, 0, 0, 0, 0), **FEW), "monotonic"),
-    (LC(monotone_constraints=SIGNS, **QUIET), "monotonic"),
     (LR(linear_tree=True, **QUIET), "linear trees"),
     (LR(reg_sqrt=True, **QUIET), "reg_sqrt"),
     (LR(objective=squared, **QUIET), "custom objective"),

@@ -24,7 +24,8 @@ FOLDERS = sorted(
 def test_the_public_names_and_signatures_are_pinned():
     current = signatures()
     for name, pinned in json.loads((FIXTURES / "signatures.json").read_text()).items():
-        assert current[name][: len(pinned)] == pinned, name
+        for old, new in zip(pinned, current[name][: len(pinned)], strict=True):
+            assert old in (new, new.split("=")[0]), name  # it may gain a default
         assert all("=" in added for added in current[name][len(pinned) :]), name
     released = (
         "mdep pep ea reduce_error kappa complementarity margin_distance drep dhcep "

@@ -65,7 +65,7 @@ def test_report_shows_when_choosing_gained_nothing():
         10,
         10,
     ]
-    with pytest.raises(ValueError, match="swapped"):
+    with pytest.warns(UserWarning, match="swapped"):
         mdep.report(pruner.estimator_, forest, X, y)
 
 

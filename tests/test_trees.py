@@ -21,6 +21,7 @@ from mdep.distillation.teacher import Constraints, Teacher, teacher_of
 from mdep.distillation.transfer import (
     Given,
     Task,
+    Taught,
     TransferSet,
     find_nearest,
     make_transfer_set,
@@ -130,7 +131,7 @@ def test_regrowing_keeps_its_books_and_never_raises_the_cost(seed):
     rows, statistics, leaves = rows_of(X), statistics_of(z, weights), Leaves(1.0)
     splits = read_tree(DecisionTreeRegressor().fit(X, z)).nodes
     bins = make_bins(splits[splits["left"] >= 0], rows)
-    transfer = TransferSet(rows, bins, z, weights, weights, 0.0)
+    transfer = only_targets(z)._replace(taught=Taught(rows, None, z), bins=bins)
     settings = replace(FOREST, growing_rows=100, growing_rows_per_split=0)
     task = Task(None, None, transfer, Constraints(1, 6, 50), settings)
     fitter = TreeFitter(task, leaves, np.random.default_rng(seed))
@@ -250,13 +251,18 @@ def test_a_weighted_sample_is_unbiased_in_every_node():
 
 def only_targets(targets):
     ones = np.ones(len(targets))
-    return TransferSet(None, None, targets, ones, ones, 0.0)
+    taught = Taught(None, np.zeros((len(targets), 1)), targets)
+    return TransferSet(
+        taught, None, targets, ones, ones, ones, np.zeros((2, 1), int), None
+    )
 
 
 def test_a_mean_asks_for_the_plain_targets():
     targets, *outputs = np.random.default_rng(0).dirichlet(np.ones(3), (5, 20))
     student = Ensemble([[]], SIMPLEX, np.zeros(3), averages=True)
-    loss = Brier(Task(student, None, only_targets(targets), None, FOREST), 4)
+    loss = Brier(
+        Task(student, None, only_targets(targets), Constraints(1, 1, 1), FOREST), 4
+    )
     for each in outputs:
         loss.move(0, each - loss.stand_in())
     expected = plain.tree_targets(np.array(outputs), 1, targets, 0.7)
@@ -274,7 +280,7 @@ def test_a_sums_steps_lead_each_leaf_to_its_mean(link, n_outputs):
     targets /= targets.sum(axis=1, keepdims=True) if link is SOFTMAX else 1
     student = Ensemble([[]] * n_outputs, link, np.full(n_outputs, 0.7), 0.3, power=1.5)
     loss = loss_for(student)(
-        Task(student, None, only_targets(targets), None, BOOSTED), 1
+        Task(student, None, only_targets(targets), Constraints(1, 1, 1), BOOSTED), 1
     )
     values = np.zeros((n_outputs, 2, 1))
     for _, output in itertools.product(range(100), range(n_outputs)):
@@ -301,7 +307,7 @@ def test_a_sums_steps_lead_each_leaf_to_its_mean(link, n_outputs):
 def test_a_format_builds_a_model_with_no_original(into):
     """The teacher is a function. The student has more members than were ever fitted."""
 
-    def label(rows):
+    def label(rows, offsets):
         above = 1.0 * (rows.columns[1] > rows.columns[2])
         return np.column_stack([1 - above, above])[:, -len(student.base) :]
 
@@ -318,7 +324,7 @@ def test_a_format_builds_a_model_with_no_original(into):
     )
     teacher, ones = Teacher(label, features, splits), np.ones(len(X))
     settings = replace(HYPERPARAMETERS[loss_for(student).family], n_synthetic=2000)
-    given = Given(read_rows(opened, X, features), None, ones, ones)
+    given = Given(read_rows(opened, X, features), ones, ones, ones, 0 * ones[:, None])
     transfer = make_transfer_set(teacher, given, settings, generator)
     task = Task(student, teacher, transfer, Constraints(7, 4, 15), settings)
     fit = Backfit(task, 7, generator)

@@ -8,9 +8,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 # %% auto #0
-__all__ = ['FOREST', 'BOOSTED', 'HYPERPARAMETERS', 'Hyperparameters']
+__all__ = ['FOREST', 'BOOSTED', 'HYPERPARAMETERS', 'Hyperparameters', 'for_agreement']
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #b5d14865
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #6d70ef1d
 @dataclass(frozen=True)
 class Hyperparameters:
     """The settings of a fit. The defaults are for a forest of classifiers."""
@@ -23,6 +23,15 @@ class Hyperparameters:
     n_candidates: int = 512
     # Noise, as a share of the gap to the neighbour, reaches values that neither has.
     jitter: float = 0.3
+    # Spare rows stand in for new ones, so their neighbours are the nearest of only a
+    # few rows. Both models would remember a row that was closer to a given one.
+    spare_candidates: int = 32
+    # A class's mean probability is known to a few percent from this many of its rows.
+    spare_per_class: int = 1000
+    # How fast a forest's targets make up for a bias in its mean probabilities.
+    debiasing: float = 6.0
+    # A class of mean probability p keeps any gap from it of up to slack * p**2.
+    slack: float = 0.3
 
     # A tree has tree_size * nodes**size_power nodes. A mean needs each tree to be good
     # by itself, so its trees grow with the budget. Beyond 60, more only cost time.
@@ -43,6 +52,10 @@ class Hyperparameters:
     # The extra weight of a row at the boundary, and the margin at which that fades.
     focus: float = 15.0
     focus_width: float = 0.3
+    # With a class as rare as this there is no sharpening or focus; at 2.5 times, all.
+    rare_share: float = 0.08
+    # For a certificate, focus fades instead beyond this share of the rows.
+    nearest_share: float = 0.4
     # The Hessian gains this share of the gap, and a floor, or a step could be huge.
     gap_share: float = 0.5
     least_hessian: float = 0.02
@@ -66,10 +79,15 @@ class Hyperparameters:
     work: float = 2e7
     most_sweeps: int = 12
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #c51d6693
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #d2e920e3
 FOREST = Hyperparameters()
 BOOSTED = replace(
-    FOREST, tree_size=22.0, size_power=0.0, most_members=10**9, first_step=0.5
+    FOREST,
+    tree_size=22.0,
+    size_power=0.0,
+    most_members=10**9,
+    first_step=0.5,
+    spare_candidates=3,
 )
 HYPERPARAMETERS = {
     "forest of classes": FOREST,
@@ -77,3 +95,16 @@ HYPERPARAMETERS = {
     "boosted classes": replace(BOOSTED, damping=4.0, step=1.3),
     "boosted values": replace(BOOSTED, damping=35.0, shrinkage=12.0),
 }
+
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #34fe64f5
+def for_agreement(settings: Hyperparameters) -> Hyperparameters:
+    """Return the settings for a fit that aims at the teacher's decisions."""
+    return replace(
+        settings,
+        n_synthetic=4 * settings.n_synthetic,
+        work=10 * settings.work,
+        synthetic_weight=1.0,
+        n_candidates=32,
+        damping=0.0,
+        focus=2.0,
+    )

@@ -18,8 +18,8 @@ from ..trees.ensembles import Ensemble
 from ..trees.routing import Rows
 
 # %% auto #0
-__all__ = ['distance', 'find_nearest', 'find_neighbours', 'mix_rows', 'noise_share', 'Given', 'TransferSet', 'make_transfer_set',
-           'Task']
+__all__ = ['distance', 'find_nearest', 'find_neighbours', 'mix_rows', 'noise_share', 'Given', 'Taught', 'TransferSet',
+           'draw_parents', 'count_spare', 'make_transfer_set', 'typical_distance', 'is_wide', 'tail_weights', 'Task']
 
 # %% ../../nbs/internals/distillation/04_transfer.ipynb #64123d8a
 @summing_helper
@@ -85,25 +85,59 @@ def noise_share(own: Array, neighbours: Array) -> float:
     gaps = np.sum(((own - neighbours) / scale) ** 2, axis=1)
     return float(min(gaps.mean() / (2 * variance), 1)) if variance > 0 else 0.0
 
-# %% ../../nbs/internals/distillation/04_transfer.ipynb #4e3b9def
+# %% ../../nbs/internals/distillation/04_transfer.ipynb #136db328
 class Given(NamedTuple):
     """The user's own rows."""
 
     rows: Rows
-    labels: Array | None  # as the targets of a flawless model
     weights: Array
+    frequencies: Array  # the weights, without any for the classes
     counts: Array  # what each adds to the size that its leaf records
+    offsets: Array  # (rows, 1) or (rows, outputs), to add to the scores
+
+
+class Taught(NamedTuple):
+    """Some rows, and the teacher's predictions for them."""
+
+    rows: Rows
+    offsets: Array
+    guesses: Array
 
 
 class TransferSet(NamedTuple):
     """All that a small model is fitted to. The given rows come first."""
 
-    rows: Rows
+    taught: Taught
     bins: Bins
     targets: Array
     weights: Array
+    frequencies: Array
     counts: Array  # of the given rows
-    noise: float
+    pairs: Array  # (2, synthetic rows) of parents and neighbours
+    spare: Taught  # more synthetic rows, which no tree is fitted to
+
+    @property
+    def noise(self) -> float:
+        return noise_share(*self.targets[self.pairs])
+
+    def with_labels(self, labels: Array) -> TransferSet:
+        """Take the given rows' targets from `labels`, and not from the teacher."""
+        return self._replace(targets=np.vstack([labels, self.targets[len(labels) :]]))
+
+
+def draw_parents(weights: Array, count: int, generator: np.random.Generator) -> Array:
+    """Return `count` rows, each about as often as its weight asks."""
+    marks = (np.arange(count) + generator.random()) * weights.sum() / count
+    return np.searchsorted(weights.cumsum(), marks).clip(max=len(weights) - 1)
+
+
+def count_spare(guesses: Array, frequencies: Array, settings: Hyperparameters) -> int:
+    """Return how many spare rows it takes to meet the rarest class often enough."""
+    means = np.average(guesses, axis=0, weights=frequencies)
+    is_share = guesses.min() >= 0 and guesses.max() <= 1
+    rarest = min(means.min(), 1 - means.max()) if is_share else 0.25
+    most = 2 * settings.n_synthetic // max(len(means) - 1, 1)
+    return int(max(min(settings.spare_per_class / max(rarest, 1e-9), most), 1500))
 
 
 def make_transfer_set(
@@ -112,24 +146,57 @@ def make_transfer_set(
     settings: Hyperparameters,
     generator: np.random.Generator,
 ) -> TransferSet:
-    """Add synthetic rows to the given ones, and let the teacher label them."""
-    rows, labels, weights, counts = given
-    count = max(settings.n_synthetic, len(weights) // 2)
-    marks = (np.arange(count) + generator.random()) * weights.sum() / count
-    parents = np.searchsorted(weights.cumsum(), marks).clip(max=len(weights) - 1)
+    """Add synthetic rows to the given ones, and let the teacher label them all."""
+    rows, weights, frequencies, counts, offsets = given
     bins = make_bins(teacher.splits, rows)
-    neighbours = find_neighbours(parents, bins, settings.n_candidates, generator)
     categorical = teacher.splits["feature"][teacher.splits["n_words"] > 0]
     jitters = settings.jitter * ~np.isin(teacher.features, categorical)
-    columns = mix_rows(rows.columns, jitters, parents, neighbours, generator)
-    rows = rows._replace(columns=columns)
-    targets = teacher.label(rows)
-    if labels is not None:
-        targets[: len(labels)] = labels
-    noise = noise_share(targets[parents], targets[neighbours])
-    weights = np.append(weights, np.full(count, settings.synthetic_weight))
-    bins = make_bins(teacher.splits, rows)
-    return TransferSet(rows, bins, targets, weights, counts, noise)
+
+    def synthesise(
+        parents: Array, n_candidates: int, first: int
+    ) -> tuple[Taught, Array]:
+        """Return the given rows from `first` on, with new ones, and their pairs."""
+        neighbours = find_neighbours(parents, bins, n_candidates, generator)
+        columns = mix_rows(rows.columns, jitters, parents, neighbours, generator)
+        own = rows._replace(columns=np.ascontiguousarray(columns[:, first:]))
+        shifts = np.vstack([offsets[first:], offsets[parents]])
+        taught = Taught(own, shifts, teacher.label(own, shifts))
+        return taught, np.stack([parents, neighbours])
+
+    count = max(settings.n_synthetic, len(weights) // 2)
+    parents = draw_parents(weights, count, generator)
+    taught, pairs = synthesise(parents, settings.n_candidates, 0)
+    count = count_spare(taught.guesses[: len(weights)], frequencies, settings)
+    others = draw_parents(frequencies, count, generator)
+    spare, _ = synthesise(others, settings.spare_candidates, len(weights))
+    extra = np.full(len(parents), settings.synthetic_weight)
+    return TransferSet(
+        taught,
+        make_bins(teacher.splits, taught.rows),
+        taught.guesses,
+        np.append(weights, extra),
+        np.append(frequencies, extra * (frequencies / weights)[parents]),
+        counts,
+        pairs,
+        spare,
+    )
+
+# %% ../../nbs/internals/distillation/04_transfer.ipynb #4d89c927
+def typical_distance(values: Array) -> float:
+    """Return the median distance from the median, among the values that differ."""
+    distances = np.abs(values - np.median(values))
+    return float(np.median(distances[distances > 0])) if distances.any() else np.inf
+
+
+def is_wide(values: Array, guesses: Array) -> bool:
+    """Say whether a few of some values would hide the teacher's ordinary rows."""
+    return bool(np.std(values / typical_distance(guesses)) > 25)
+
+
+def tail_weights(guesses: Array) -> Array:
+    """Return 1 for an ordinary row, and less for one that is far out."""
+    distances = np.abs(guesses - np.median(guesses)) / (10 * typical_distance(guesses))
+    return 1 / distances.clip(1, 1e12)
 
 # %% ../../nbs/internals/distillation/04_transfer.ipynb #227db9d4
 class Task(NamedTuple):

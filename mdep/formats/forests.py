@@ -167,7 +167,7 @@ def check_same_classes(model: Any) -> None:
             "all the classes."
         )
 
-# %% ../../nbs/internals/formats/03_forests.ipynb #5600428b
+# %% ../../nbs/internals/formats/03_forests.ipynb #5ae44de0
 class ForestFormat(Format):
     """Random forests, extra trees, and Bagging of decision trees."""
 
@@ -195,7 +195,17 @@ class ForestFormat(Format):
         self.ensemble = Ensemble([trees], link, base, averages=True, words=sets.array())
         self.n_features = model.n_features_in_
         self.estimates_mean = first.criterion != "absolute_error"
-        self.is_monotonic = bool(np.any(first.monotonic_cst))
+        if np.any(first.monotonic_cst):
+            self.signs = self.shared_signs(features)
+
+    def shared_signs(self, features: list[Array | None]) -> Array:
+        """Return the signs on which all the members agree, whatever they saw."""
+        moves = np.zeros((2, self.n_features), bool)
+        for member, own in zip(self.model.estimators_, features, strict=True):
+            own = np.arange(self.n_features) if own is None else own
+            signs = np.asarray(member.monotonic_cst)
+            moves[0, own[signs <= 0]] = moves[1, own[signs >= 0]] = True
+        return moves[1].astype(np.int8) - moves[0]
 
     def check_one_coding(self) -> None:
         """Refuse a Bagging model whose members each code the categories their way."""
@@ -232,4 +242,6 @@ class ForestFormat(Format):
             small.estimators_features_ = [np.arange(self.n_features)] * len(trees[0])
             small.max_features, small.bootstrap_features = 1.0, False
             small._max_features = self.n_features
+            for member in small.estimators_ if len(self.signs) else []:
+                member.monotonic_cst = self.signs.tolist()
         return copy.deepcopy(small)

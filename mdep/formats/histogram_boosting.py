@@ -34,7 +34,7 @@ def read_predictor(predictor: Any, sets: SetWriter) -> Tree:
         sets.add(nodes, [node], predictor.raw_left_cat_bitsets[own["bitset_idx"][node]])
     return Tree(nodes, own["value"][:, None].copy(), own["count"])
 
-# %% ../../nbs/internals/formats/05_histogram_boosting.ipynb #80947065
+# %% ../../nbs/internals/formats/05_histogram_boosting.ipynb #b6540c0d
 POWERS = {"poisson": 1.0, "gamma": 2.0}
 
 
@@ -65,9 +65,13 @@ class HistogramBoosting(Format):
         )
         self.n_features = model.n_features_in_
         self.estimates_mean = model.loss not in ("absolute_error", "quantile")
-        signs = model.monotonic_cst
-        signs = list(signs.values()) if isinstance(signs, dict) else signs
-        self.is_monotonic = bool(np.any(signs))
+        if (signs := model.monotonic_cst) is not None:
+            if isinstance(signs, dict):
+                signs = [signs.get(name, 0) for name in model.feature_names_in_]
+            is_numeric = np.ones(self.n_features, bool)
+            if model.is_categorical_ is not None:
+                is_numeric = ~model.is_categorical_
+            self.signs = np.array(signs, np.int8)[np.argsort(is_numeric, kind="stable")]
         self.limits_interactions = model.interaction_cst is not None
 
     def numbers(self, X: Any) -> Any:

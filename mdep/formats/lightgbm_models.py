@@ -103,7 +103,7 @@ def write_text_tree(tree: Tree, words: Array, missing: Array, shrinkage: str) ->
         for name, column in fields.items()
     )
 
-# %% ../../nbs/internals/formats/07_lightgbm_models.ipynb #1da7b458
+# %% ../../nbs/internals/formats/07_lightgbm_models.ipynb #3665988f
 OBJECTIVES = {
     "regression": IDENTITY,
     "binary": LOGIT,
@@ -198,7 +198,7 @@ class LightGBM(Format):
         self.estimates_mean = objective in OBJECTIVES and (
             has_one_weight or not is_tilted
         )
-        self.is_monotonic = "1" in header.get("monotone_constraints", "")
+        self.signs = np.array(header.get("monotone_constraints", "").split(), np.int8)
         self.limits_interactions = bool(self.settings.get("interaction_constraints"))
 
     def check(self, objective: str, options: list[str], blocks: list[str]) -> None:
@@ -239,6 +239,15 @@ class LightGBM(Format):
             return super().outputs(model, X)
         found = model.predict(X)
         return found.reshape(len(found), -1)
+
+    def score_shifts(self, offsets: Array) -> Array:
+        if self.ensemble.averages:
+            self.refuse("the forest mode, and so no offset")
+        return self.ensemble.scale * offsets
+
+    def shifted_outputs(self, model: Any, X: Any, offsets: Array) -> Array:
+        scores = model.predict(X, raw_score=True).reshape(offsets.shape) + offsets
+        return self.ensemble.link.apply(self.ensemble.scale * scores)
 
     def class_weights(self, truth: Array, weights: Array) -> Array:
         by_class = super().class_weights(truth, weights)

@@ -22,7 +22,7 @@ from .routing import Rows, add_leaves, route
 # %% auto #0
 __all__ = ['IDENTITY', 'SIMPLEX', 'LOGIT', 'SOFTMAX', 'LOG', 'Link', 'Ensemble', 'TreesOnDemand']
 
-# %% ../../nbs/internals/trees/03_ensembles.ipynb #f7ec91fc
+# %% ../../nbs/internals/trees/03_ensembles.ipynb #324b1f92
 class Link(NamedTuple):
     """The function from scores to predictions, and the range of those."""
 
@@ -51,6 +51,11 @@ class Ensemble:
     @property
     def n_members(self) -> int:
         return len(self.trees[0])
+
+    @property
+    def factor(self) -> float:
+        """What a leaf's value is multiplied by, on its way to the score."""
+        return self.scale / (self.n_members if self.averages else 1)
 
     @cached_property
     def sizes(self) -> Array:
@@ -81,7 +86,13 @@ class Ensemble:
             for trees in self.trees:
                 yield trees[member]
 
-    def predict(self, rows: Rows, n_threads: int = 1, progress: bool = False) -> Array:
+    def predict(
+        self,
+        rows: Rows,
+        offsets: Array | float = 0.0,
+        n_threads: int = 1,
+        progress: bool = False,
+    ) -> Array:
         """Return the rows' values or probabilities: (rows, columns)."""
         n_rows, n_outputs = rows.columns.shape[1], len(self.trees)
         totals = np.zeros((n_outputs, n_rows, len(self.base) // n_outputs))
@@ -96,8 +107,9 @@ class Ensemble:
             each = map if n_threads == 1 else threads.map
             for member in watched_range(self.n_members, "Labelling", progress):
                 list(each(partial(add_member, member), parts))
-        factor = self.scale / (self.n_members if self.averages else 1)
-        return self.link.apply(self.base + factor * np.hstack(list(totals)))
+        return self.link.apply(
+            self.base + offsets + self.factor * np.hstack(list(totals))
+        )
 
 # %% ../../nbs/internals/trees/03_ensembles.ipynb #6663141c
 class TreesOnDemand(Sequence[Tree]):
