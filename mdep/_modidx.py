@@ -931,6 +931,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                          'mdep/formats/xgboost_models.py'),
                                              'mdep.formats.xgboost_models.dropout_in': ( 'internals/formats/xgboost_models.html#dropout_in',
                                                                                          'mdep/formats/xgboost_models.py'),
+                                             'mdep.formats.xgboost_models.next_float': ( 'internals/formats/xgboost_models.html#next_float',
+                                                                                         'mdep/formats/xgboost_models.py'),
                                              'mdep.formats.xgboost_models.read_json_tree': ( 'internals/formats/xgboost_models.html#read_json_tree',
                                                                                              'mdep/formats/xgboost_models.py'),
                                              'mdep.formats.xgboost_models.swap_categorical': ( 'internals/formats/xgboost_models.html#swap_categorical',

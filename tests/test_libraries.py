@@ -20,6 +20,7 @@ import mdep
 from mdep.adapters.wrappers import last_step, with_last_step
 from mdep.formats import forests, lightgbm_models, xgboost_models
 from mdep.formats.families import open_format
+from mdep.trees.nodes import Tree, make_nodes
 from tests.tree_models import (
     DENSE,
     HGB,
@@ -391,3 +392,13 @@ def test_the_guard_stops_a_model_that_is_wrong_only_row_by_row(monkeypatch):
     monkeypatch.setattr(xgboost_models.XGBoost, "outputs", wrong_alone)
     with pytest.raises(RuntimeError, match="could not write"):
         mdep.compress(*case("xgb")[:3], **QUICKLY)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_an_xgboost_split_of_only_the_missing_values_is_read_again():
+    nodes = make_nodes(
+        [1, -1, -1], right=[2, -1, -1], threshold=-np.inf, missing_left=True
+    )
+    stump = Tree(nodes, np.array([[0.0], [1], [2]]), np.ones(3))
+    written = open_format(case("xgb").model).write([[stump]])
+    assert open_format(written).ensemble.trees[0][0].nodes["threshold"][0] == -np.inf

@@ -30,10 +30,16 @@ from mdep.trees.nodes import (
 )
 
 # %% auto #0
-__all__ = ['OBJECTIVES', 'NOT_MEANS', 'PREDICTS_SCORES', 'swap_categorical', 'read_json_tree', 'write_json_tree', 'booster_of',
-           'trees_in', 'dropout_in', 'XGBoost']
+__all__ = ['OBJECTIVES', 'NOT_MEANS', 'PREDICTS_SCORES', 'next_float', 'swap_categorical', 'read_json_tree', 'write_json_tree',
+           'booster_of', 'trees_in', 'dropout_in', 'XGBoost']
 
-# %% ../../nbs/internals/formats/06_xgboost_models.ipynb #6d9429bf
+# %% ../../nbs/internals/formats/06_xgboost_models.ipynb #4056b060
+def next_float(values: Array, towards: float) -> Array:
+    """Return the neighbouring 32-bit floats. A split of only the gaps has the last."""
+    with np.errstate(over="ignore"):
+        return np.nextafter(values.astype(np.float32), np.float32(towards))
+
+
 def swap_categorical(tree: Tree) -> Tree:
     """Swap the children of the categorical nodes, and renumber."""
     nodes = tree.nodes.copy()
@@ -51,7 +57,7 @@ def read_json_tree(own: dict[str, Any], weight: float, sets: SetWriter) -> Tree:
         own["left_children"],
         right=own["right_children"],
         feature=own["split_indices"],
-        threshold=np.nextafter(conditions, np.float32(-np.inf)),
+        threshold=next_float(conditions, -np.inf),
         missing_left=own["default_left"],
     )
     keys = ["categories_nodes", "categories_segments", "categories_sizes"]
@@ -67,7 +73,7 @@ def write_json_tree(tree: Tree, words: Array, n_features: int) -> dict[str, Any]
     tree = swap_categorical(tree)
     nodes, summary, is_split = tree.nodes, summarise(tree), tree.nodes["left"] >= 0
     values = summary.values[:, 0].astype(np.float32)
-    above = np.nextafter(nodes["threshold"].astype(np.float32), np.float32(np.inf))
+    above = next_float(nodes["threshold"], np.inf)
     is_categorical = is_split & (nodes["n_words"] > 0)
     sets = [unpack_categories(words_of(node, words)) for node in nodes[is_categorical]]
     sizes = np.array([len(codes) for codes in sets], int)
