@@ -23,6 +23,7 @@ ONE = {"n_jobs": 1, "random_state": 0}
 
 def quietly(*arguments, **options):
     with warnings.catch_warnings(action="error", category=UserWarning):
+        warnings.filterwarnings("ignore", "X does not have valid")  # LightGBM 4.6's own
         return mdep.compress(*arguments, **options, **QUICKLY)
 
 

@@ -230,6 +230,8 @@ def test_inner_nodes_give_the_right_partial_dependence():
     "name", ["hgb", "xgb frame", "lgbm frame", "lgbm frame booster"]
 )
 def test_categories_in_another_order_give_the_same_model(name):
+    if name == "xgb frame" and not hasattr(xgboost.Booster, "get_categories"):
+        pytest.skip("before 3.1, XGBoost itself takes a frame's codes as they are")
     model, X, y, X_test, _ = case(name)
     kinds = X["kind"].cat.reorder_categories(X["kind"].cat.categories[::-1])
     budget = sum(tree_sizes(model)) // 4
