@@ -22,8 +22,9 @@ from scipy import stats
 from benchmarks.compression import TUNING
 from benchmarks.quality import REGRESSION
 from benchmarks.retraining import SIMULATED, full_model, losses, split_set
-from mdep.compression.compressor import Compressor, open_for_compression
+from mdep.compression.compressor import Compressor, Shape
 from mdep.compression.labelled_rows import as_shares
+from mdep.compression.subjects import own_subject
 from mdep.distillation.hyperparameters import HYPERPARAMETERS
 from mdep.formats.base import read_rows
 
@@ -49,15 +50,15 @@ def run_split(
 ) -> list[dict[str, Any]]:
     """Compress one model under each variant, and measure it on the test rows."""
     X, X_test, y, y_test = split_set(name, seed)
-    opened = open_for_compression(model := full_model(kind, name, seed))
+    opened = (subject := own_subject(full_model(kind, name, seed))).opened
     n_nodes, rows = opened.ensemble.n_nodes // divisor, []
-    compressor = Compressor(model, opened, X, y, n_nodes, random_state=seed)
+    compressor = Compressor(subject, X, y, n_nodes, random_state=seed)
     shipped = compressor.settings
     test_rows = read_rows(opened, X_test, compressor.teacher.features)
     for variant, changes in variants.items():
         compressor.settings, start = replace(shipped, **changes), time.process_time()
         vars(compressor).pop("aim", None)
-        small = compressor.fit(n_nodes).result()
+        small = compressor.fit(Shape(n_nodes)).result()
         seconds = time.process_time() - start
         outputs = as_shares(opened, small.predict(test_rows))
         found = losses(outputs[:, 0] if opened.classes is None else outputs, y_test)

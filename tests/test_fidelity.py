@@ -285,12 +285,12 @@ def test_the_certificate_fails_no_more_often_than_its_confidence_allows(monkeypa
     X = generator.choice(population, 1500)
     y = X[:, 0] + X[:, 1] * (X[:, 2] > 3) - X[:, 3] + generator.normal(size=1500) > 2
     model = HGB(max_iter=30, random_state=0).fit(X, y)
-    decisions, fit, known = model.predict(population), Compressor.within_nodes, {}
+    decisions, fit, known = model.predict(population), Compressor.within, {}
 
-    def fit_once(compressor, n_nodes, stretch=1.0):
-        if n_nodes not in known:
-            known[n_nodes] = fit(compressor, n_nodes, stretch)
-        return known[n_nodes]
+    def fit_once(compressor, shape):
+        if shape not in known:
+            known[shape] = fit(compressor, shape)
+        return known[shape]
 
     @cache
     def truth_of(small):
@@ -301,7 +301,7 @@ def test_the_certificate_fails_no_more_often_than_its_confidence_allows(monkeypa
         options = {"max_disagreement": share, "confidence": 0.8, "validation": held}
         return truth_of(mdep.compress(model, X, **options, **QUICKLY))
 
-    monkeypatch.setattr(Compressor, "within_nodes", fit_once)
+    monkeypatch.setattr(Compressor, "within", fit_once)
     share = certify(0.1) - 1e-9
     n_failures = sum(certify(share) > share for _ in range(150))
     assert stats.binom.ppf(0.001, 150, 0.13) < n_failures

@@ -319,12 +319,6 @@ REFUSED = [
     (XC(objective="binary:hinge", **FEW), "binary:hinge"),
     (XR(booster="gblinear", **FEW), "gblinear"),
     (
-        XR(objective="reg:quantileerror", quantile_alpha=[0.1, 0.9], **FEW),
-        "several outputs",
-    ),
-    (xgboost.XGBRanker(**FEW), "ranking objective rank:ndcg"),
-    (lightgbm.LGBMRanker(**QUIET), "ranking objective lambdarank"),
-    (
         ensemble.GradientBoostingRegressor(n_estimators=3, init=LinearRegression()),
         "init",
     ),
@@ -332,23 +326,26 @@ REFUSED = [
 ]
 
 
+@pytest.mark.usefixtures("quick_fits")
 @pytest.mark.parametrize(("model", "cause"), REFUSED, ids=[each[1] for each in REFUSED])
 def test_what_cannot_be_honoured_is_refused_by_name(model, cause):
-    options = {"group": [20] * 60} if "rank" in cause else {}
-    model.fit(DENSE, y := target("two", "dense"), **options)
-    with pytest.raises(ValueError, match=cause):
+    model.fit(DENSE, y := target("two", "dense"))
+    with pytest.raises(ValueError, match=f"{cause}.*mdep.distill"):
         mdep.compress(model, DENSE, y)
+    with warnings.catch_warnings(action="ignore"):
+        small = mdep.distill(model, DENSE[:300], max_size=10, **QUICKLY)
+    ours, theirs = (
+        outputs(each, DENSE).reshape(1200, -1)[:, -1] for each in (small, model)
+    )
+    assert np.corrcoef(ours, theirs)[0, 1] > 0.8
 
 
 def test_other_refusals():
     y = target("three", "dense")
-    vectors = XC(multi_strategy="multi_output_tree", **FEW).fit(DENSE, y)
-    with pytest.raises(ValueError, match="multi_output_tree"):
-        mdep.compress(vectors, DENSE, y)
-    with pytest.raises(ValueError, match="several outputs"):
-        mdep.compress(ensemble.RandomForestRegressor(2).fit(DENSE, DENSE[:, :2]), DENSE)
-    with pytest.raises(TypeError, match="CatBoost's trees"):
-        mdep.compress(type("CatBoostClassifier", (), {})(), DENSE, y)
+    for model in [ensemble.RandomForestClassifier(2), XC(**FEW)]:
+        model.fit(DENSE, DENSE[:, :2] > 0)
+        with pytest.raises(ValueError, match=r"several labels.*honour\.$"):
+            mdep.compress(model, DENSE)
     with pytest.raises(TypeError, match="IsolationForest, which cannot be compressed"):
         mdep.compress(ensemble.IsolationForest(n_estimators=2).fit(DENSE), DENSE)
     for unfitted in [XC(), LC(), HGB(), ensemble.ExtraTreesRegressor()]:

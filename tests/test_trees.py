@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from sklearn import ensemble
+from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from mdep.distillation import definitions as plain
@@ -17,17 +18,16 @@ from mdep.distillation.fitter import Routed, TreeFitter, weighted_sample
 from mdep.distillation.growing import Growth, grow
 from mdep.distillation.hyperparameters import BOOSTED, FOREST, HYPERPARAMETERS
 from mdep.distillation.losses import Brier, Leaves, loss_for
-from mdep.distillation.teacher import Constraints, Teacher, teacher_of
+from mdep.distillation.teacher import Constraints, Taught, Teacher, teacher_of
 from mdep.distillation.transfer import (
     Given,
     Task,
-    Taught,
     TransferSet,
     find_nearest,
     make_transfer_set,
 )
 from mdep.formats.base import read_rows
-from mdep.formats.families import new_format, open_format
+from mdep.formats.families import open_format
 from mdep.formats.forests import read_tree, write_tree
 from mdep.formats.guard import Guard
 from mdep.trees.ensembles import IDENTITY, LOG, LOGIT, SIMPLEX, SOFTMAX, Ensemble
@@ -264,7 +264,7 @@ def test_a_mean_asks_for_the_plain_targets():
         Task(student, None, only_targets(targets), Constraints(1, 1, 1), FOREST), 4
     )
     for each in outputs:
-        loss.move(0, each - loss.stand_in())
+        loss.move(0, each - loss.stand_in(0))
     expected = plain.tree_targets(np.array(outputs), 1, targets, 0.7)
     found = loss.statistics(0, outputs[1], 0.7)[:, :3]
     np.testing.assert_allclose(found, expected, atol=1e-5)
@@ -316,7 +316,10 @@ def test_a_format_builds_a_model_with_no_original(into):
         if isinstance(into, ensemble.GradientBoostingRegressor)
         else HOLES
     )
-    opened, generator = new_format(into, X, X[:, 1] > X[:, 5]), np.random.default_rng(0)
+    opened, generator = (
+        open_format(clone(into).fit(X, X[:, 1] > X[:, 5])),
+        np.random.default_rng(0),
+    )
     student, features = opened.ensemble, np.array([0, 1, 5])
     edges = np.linspace(-2, 2, 60, dtype=np.float32)
     splits = make_nodes(

@@ -17,6 +17,7 @@ import mdep
 NOTEBOOKS = Path(__file__).parents[1] / "nbs"
 GUIDES = {
     "guide/01_shrink_a_forest": "compress compression_path report",
+    "guide/14_distill": "distill",
     "guide/03_prune_members": "prune PrunedClassifier PrunedRegressor",
     "guide/04_budgets": "member_predictions subset plot_fronts",
     "guide/05_from_predictions": "select Selection plot_margins",
@@ -31,6 +32,7 @@ GUIDES = {
 # A parameter that a docstring leaves out comes from the first of these that has it.
 SHARES_WITH = {
     "compression_path": ["compress"],
+    "distill": ["compress"],
     "prune": ["select"],
     "compare": ["select"],
     "Problem": ["select"],

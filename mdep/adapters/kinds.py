@@ -221,7 +221,7 @@ class ModelList(Adapter):
     def subset(self, indices: Array) -> Any:
         return copy.deepcopy([self.members[index] for index in indices])
 
-# %% ../../nbs/internals/adapters/03_kinds.ipynb #2f4c7d86
+# %% ../../nbs/internals/adapters/03_kinds.ipynb #37367b07
 ADAPTERS: dict[type, type[Adapter]] = {
     ensemble.RandomForestClassifier: Forest,
     ensemble.RandomForestRegressor: Forest,
@@ -258,6 +258,7 @@ ADVICE = {  # by a part of the name of the class
     "AdaBoostRegressor": "It predicts a weighted median, which mdep cannot score.",
     "GradientBoosting": BOOSTED,
     "Booster": BOOSTED,
+    "CatBoost": BOOSTED,
     "XGBModel": BOOSTED,
     "LGBMModel": BOOSTED,
 }

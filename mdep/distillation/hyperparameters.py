@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 # %% auto #0
 __all__ = ['FOREST', 'BOOSTED', 'HYPERPARAMETERS', 'Hyperparameters', 'for_agreement']
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #6d70ef1d
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #38587359
 @dataclass(frozen=True)
 class Hyperparameters:
     """The settings of a fit. The defaults are for a forest of classifiers."""
@@ -28,6 +28,7 @@ class Hyperparameters:
     spare_candidates: int = 32
     # A class's mean probability is known to a few percent from this many of its rows.
     spare_per_class: int = 1000
+    least_spare: int = 1500
     # How fast a forest's targets make up for a bias in its mean probabilities.
     debiasing: float = 6.0
     # A class of mean probability p keeps any gap from it of up to slack * p**2.

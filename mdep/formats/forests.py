@@ -73,7 +73,7 @@ def write_sets(tree: Tree, words: Array, written: Array) -> None:
             own["split_kind"], own["left_cat_bitset"][0] = HASHED, node["threshold"]
         own["threshold"] = -np.inf
 
-# %% ../../nbs/internals/formats/03_forests.ipynb #76bdf5ee
+# %% ../../nbs/internals/formats/03_forests.ipynb #32315d42
 def read_tree(
     member: Any, features: Array | None = None, sets: SetWriter | None = None
 ) -> Tree:
@@ -89,7 +89,7 @@ def read_tree(
     )
     if sets is not None:
         read_sets(member, nodes, sets)
-    values = np.require(tree.value[:, 0], requirements=["C", "W"])
+    values = np.require(tree.value.reshape(len(nodes), -1), requirements=["C", "W"])
     return Tree(nodes, values, tree.weighted_n_node_samples)
 
 
@@ -106,7 +106,7 @@ def write_tree(like: Any, tree: Tree, n_features: int, words: Any = None) -> Any
     nodes["weighted_n_node_samples"] = summary.weights
     member = copy.copy(like)
     member.n_features_in_ = n_features
-    shape = [n_features, like.tree_.n_classes, 1]
+    shape = [n_features, like.tree_.n_classes, like.n_outputs_]
     if "split_kind" in nodes.dtype.names:  # from scikit-learn 1.10
         write_sets(tree, words, nodes)
         plain = np.full(n_features, -1)
@@ -117,7 +117,9 @@ def write_tree(like: Any, tree: Tree, n_features: int, words: Any = None) -> Any
             "max_depth": summary.depths.max(),
             "node_count": len(nodes),
             "nodes": nodes,
-            "values": np.ascontiguousarray(summary.values[:, None]),
+            "values": np.ascontiguousarray(summary.values).reshape(
+                len(nodes), like.n_outputs_, -1
+            ),
         }
     )
     return member
@@ -167,7 +169,7 @@ def check_same_classes(model: Any) -> None:
             "all the classes."
         )
 
-# %% ../../nbs/internals/formats/03_forests.ipynb #5ae44de0
+# %% ../../nbs/internals/formats/03_forests.ipynb #631bd47c
 class ForestFormat(Format):
     """Random forests, extra trees, and Bagging of decision trees."""
 
@@ -176,8 +178,8 @@ class ForestFormat(Format):
         members, first = model.estimators_, model.estimators_[0]
         if not isinstance(first, DecisionTreeClassifier | DecisionTreeRegressor):
             self.refuse(f"members of the class {type(first).__name__}, not trees")
-        if first.n_outputs_ > 1:
-            self.refuse("several outputs")
+        if first.n_outputs_ > 1 and self.classes is not None:
+            self.refuse("several labels for a row", can_distill=False)
         features = getattr(model, "estimators_features_", [None] * len(members))
         if not hasattr(model, "estimators_features_"):
             check_same_classes(model)
@@ -191,7 +193,7 @@ class ForestFormat(Format):
         if has_categories(first):
             trees = [read_tree(member, None, sets) for member in members]
         link = IDENTITY if self.classes is None else SIMPLEX
-        base = np.zeros(first.tree_.value.shape[2])
+        base = np.zeros(first.tree_.value[0].size)
         self.ensemble = Ensemble([trees], link, base, averages=True, words=sets.array())
         self.n_features = model.n_features_in_
         self.estimates_mean = first.criterion != "absolute_error"

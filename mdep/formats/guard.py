@@ -34,7 +34,7 @@ def recoded_frames(X: Any) -> Iterator[Any]:
         fewer[name] = fewer[name].cat.remove_unused_categories()
     yield from [backwards, fewer]
 
-# %% ../../nbs/internals/formats/02_guard.ipynb #40a25187
+# %% ../../nbs/internals/formats/02_guard.ipynb #e3e3d0e6
 GUARD_ROWS = 2000
 
 
@@ -43,10 +43,8 @@ class Guard:
 
     def __init__(self, opened: Format, X: Any, features: Array) -> None:
         self.opened, self.trials = opened, []
-        self.positions = np.unique(
-            np.linspace(0, count_rows(X) - 1, GUARD_ROWS).astype(int)
-        )
-        X = take_rows(X, self.positions)
+        positions = np.linspace(0, count_rows(X) - 1, GUARD_ROWS).astype(int)
+        X = take_rows(X, np.unique(positions))
         self.trials.append((X, read_rows(opened, X, features)))
         if not np.isfinite(opened.outputs(opened.model, take_rows(X, slice(9)))).all():
             raise ValueError("model predicts NaN or infinity on X.")
@@ -57,23 +55,22 @@ class Guard:
                 continue
             self.trials.append((frame, read_rows(opened, frame, features)))
         with naming_versions(opened.package, opened.model, "read"):
-            self.predicted = self.check(opened.model, opened.ensemble)
+            self.check(opened.model, opened.ensemble)
 
-    def check(self, model: Any, ensemble: Ensemble) -> Array:
-        """Raise an error unless the two agree. Return the predictions on X."""
-        for X, rows in reversed(self.trials):
+    def check(self, model: Any, ensemble: Ensemble) -> None:
+        """Raise an error unless the two agree."""
+        for X, rows in self.trials:
             ours, allowance = ensemble.predict(rows), 1e-4
             if self.opened.classes is None:
                 rounding = 1e-5 if self.opened.has_float32_sums else 1e-11
-                allowance = 1e-4 * np.ptp(ours) + rounding * np.abs(ours).max()
+                allowance = 1e-4 * np.ptp(ours, 0) + rounding * np.abs(ours).max(0)
             for part in [slice(None), slice(1), slice(len(ours) - 1, None)]:
                 theirs = self.opened.outputs(model, take_rows(X, part))
-                gap = np.abs(theirs.reshape(ours[part].shape) - ours[part]).max()
-                if not gap <= allowance:
+                gap = np.abs(theirs.reshape(ours[part].shape) - ours[part]).max(0)
+                if not np.all(gap <= allowance):
                     raise ArithmeticError(
-                        f"it predicts {gap:.3g} away from its own trees"
+                        f"it predicts {gap.max():.3g} away from its own trees"
                     )
-        return ours
 
     def write(self, ensemble: Ensemble) -> Any:
         """Return a model with these trees, having checked it."""

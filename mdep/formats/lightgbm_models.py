@@ -28,8 +28,8 @@ from mdep.trees.nodes import (
 )
 
 # %% auto #0
-__all__ = ['NOTHING', 'ZERO', 'NAN', 'OBJECTIVES', 'NOT_MEANS', 'ROUNDS', 'fields_of', 'read_text_tree', 'write_text_tree',
-           'with_codes', 'tilt_of', 'LightGBM']
+__all__ = ['NOTHING', 'ZERO', 'NAN', 'OBJECTIVES', 'RANKING', 'NOT_MEANS', 'ROUNDS', 'fields_of', 'read_text_tree',
+           'write_text_tree', 'with_codes', 'tilt_of', 'LightGBM']
 
 # %% ../../nbs/internals/formats/07_lightgbm_models.ipynb #ed03e423
 NOTHING, ZERO, NAN = 0, 1, 2  # what counts as missing
@@ -103,7 +103,7 @@ def write_text_tree(tree: Tree, words: Array, missing: Array, shrinkage: str) ->
         for name, column in fields.items()
     )
 
-# %% ../../nbs/internals/formats/07_lightgbm_models.ipynb #3665988f
+# %% ../../nbs/internals/formats/07_lightgbm_models.ipynb #4da0c4c1
 OBJECTIVES = {
     "regression": IDENTITY,
     "binary": LOGIT,
@@ -114,7 +114,8 @@ OBJECTIVES = {
     "gamma": LOG,
     "tweedie": LOG,
 }
-NOT_MEANS = ["regression_l1", "huber", "fair", "quantile", "mape"]
+RANKING = ["lambdarank", "rank_xendcg"]
+NOT_MEANS = ["regression_l1", "huber", "fair", "quantile", "mape", *RANKING]
 ROUNDS = re.compile(r"n(um)?_?(boost_)?(iter|iteration|tree|round)s?|max_iter")
 
 
@@ -155,6 +156,7 @@ class LightGBM(Format):
     package = "lightgbm"
     dtype = np.float64
     weighs_leaves = False
+    offset_name = "init_score"
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
@@ -166,7 +168,7 @@ class LightGBM(Format):
         objective, *options = header.get("objective", "custom").split()
         self.check(objective, options, blocks)
 
-        self.n_features = self.booster.num_feature()
+        self.n_features, self.ranks = self.booster.num_feature(), objective in RANKING
         self.missing, sets = np.zeros(self.n_features, np.int64), SetWriter()
         fields = [fields_of(each) for each in blocks]
         trees = [read_text_tree(each, sets, self.missing) for each in fields]
@@ -205,12 +207,11 @@ class LightGBM(Format):
         if objective == "custom":
             self.refuse("a custom objective")
         if objective not in [*OBJECTIVES, *NOT_MEANS]:
-            kind = "ranking " if "rank" in objective else ""
-            self.refuse(f"the {kind}objective {objective}")
+            self.refuse(f"the objective {objective}")
         if "sqrt" in options:
             self.refuse("reg_sqrt=True")
         if not blocks:
-            self.refuse("no trees")
+            self.refuse("no trees", can_distill=False)
         if any("\nis_linear=1" in block for block in blocks):
             self.refuse("linear trees")
 
@@ -242,7 +243,7 @@ class LightGBM(Format):
 
     def score_shifts(self, offsets: Array) -> Array:
         if self.ensemble.averages:
-            self.refuse("the forest mode, and so no offset")
+            self.refuse("the forest mode, and so no offset", can_distill=False)
         return self.ensemble.scale * offsets
 
     def shifted_outputs(self, model: Any, X: Any, offsets: Array) -> Array:

@@ -30,10 +30,10 @@ from mdep.trees.nodes import (
 )
 
 # %% auto #0
-__all__ = ['OBJECTIVES', 'NOT_MEANS', 'PREDICTS_SCORES', 'next_float', 'swap_categorical', 'read_json_tree', 'write_json_tree',
-           'booster_of', 'trees_in', 'dropout_in', 'XGBoost']
+__all__ = ['OBJECTIVES', 'NOT_MEANS', 'PREDICTS_SCORES', 'next_float', 'swap_categorical', 'read_json_tree', 'with_vector_leaves',
+           'write_json_tree', 'booster_of', 'trees_in', 'dropout_in', 'XGBoost']
 
-# %% ../../nbs/internals/formats/06_xgboost_models.ipynb #4056b060
+# %% ../../nbs/internals/formats/06_xgboost_models.ipynb #793af405
 def next_float(values: Array, towards: float) -> Array:
     """Return the neighbouring 32-bit floats. A split of only the gaps has the last."""
     with np.errstate(over="ignore"):
@@ -64,11 +64,39 @@ def read_json_tree(own: dict[str, Any], weight: float, sets: SetWriter) -> Tree:
     for node, start, size in zip(*(own[key] for key in keys), strict=True):
         codes = np.array(own["categories"][start : start + size], np.int64)
         sets.add(nodes, [node], pack_categories(codes))
-    values = weight * conditions[:, None].astype(np.float64)
-    return swap_categorical(Tree(nodes, values, np.array(own["sum_hessian"])))
+    values = conditions[:, None]
+    if (width := int(own["tree_param"]["size_leaf_vector"])) > 1:
+        values, is_leaf = np.zeros((len(nodes), width), np.float32), nodes["left"] < 0
+        listed = np.reshape(own.get("leaf_weights", own["base_weights"]), (-1, width))
+        values[is_leaf] = listed[
+            nodes["right"][is_leaf] if "leaf_weights" in own else is_leaf
+        ]
+    sizes = np.array(own.get("sum_hessian", [width] * len(nodes))) / max(width, 1)
+    return swap_categorical(Tree(nodes, weight * values.astype(np.float64), sizes))
 
 
-def write_json_tree(tree: Tree, words: Array, n_features: int) -> dict[str, Any]:
+def with_vector_leaves(
+    columns: dict[str, Any], values: Array, lists_leaves: bool
+) -> dict[str, Any]:
+    """Return a tree's columns, with several values in each leaf."""
+    is_leaf, values = columns["left_children"] < 0, values.astype(np.float32)
+    changes = {
+        "base_weights": values.ravel(),
+        "parents": np.append(-1, columns["parents"][1:]),
+        "sum_hessian": columns["sum_hessian"] * values.shape[1],
+    }
+    if lists_leaves:
+        changes["leaf_weights"] = values[is_leaf].ravel()
+        numbers = is_leaf.cumsum() - 1
+        changes["right_children"] = np.where(
+            is_leaf, numbers, columns["right_children"]
+        )
+    return {**columns, **changes}
+
+
+def write_json_tree(
+    tree: Tree, words: Array, n_features: int, lists_leaves: bool
+) -> dict[str, Any]:
     """Write one tree, but for its id."""
     tree = swap_categorical(tree)
     nodes, summary, is_split = tree.nodes, summarise(tree), tree.nodes["left"] >= 0
@@ -93,14 +121,16 @@ def write_json_tree(tree: Tree, words: Array, n_features: int) -> dict[str, Any]
         "categories_segments": sizes.cumsum() - sizes,
         "categories_sizes": sizes,
     }
+    if (width := tree.values.shape[1]) > 1:
+        columns = with_vector_leaves(columns, summary.values, lists_leaves)
     counts = {"num_deleted": 0, "num_feature": n_features, "num_nodes": len(nodes)}
     shape = {name: str(count) for name, count in counts.items()}
     return {
         **{name: column.tolist() for name, column in columns.items()},
-        "tree_param": {**shape, "size_leaf_vector": "1"},
+        "tree_param": {**shape, "size_leaf_vector": str(width)},
     }
 
-# %% ../../nbs/internals/formats/06_xgboost_models.ipynb #4ab277f4
+# %% ../../nbs/internals/formats/06_xgboost_models.ipynb #e2e0a10f
 OBJECTIVES = {
     "reg:squarederror": IDENTITY,
     "reg:logistic": LOGIT,
@@ -117,6 +147,9 @@ NOT_MEANS = [
     "reg:pseudohubererror",
     "reg:quantileerror",
     "reg:squaredlogerror",
+    "rank:map",
+    "rank:ndcg",
+    "rank:pairwise",
 ]
 PREDICTS_SCORES = ["binary:logitraw", "multi:softmax"]
 
@@ -136,13 +169,14 @@ def dropout_in(document: dict[str, Any]) -> dict[str, Any]:
     booster = document["learner"]["gradient_booster"]
     return booster if "weight_drop" in booster else trees_in(document)
 
-# %% ../../nbs/internals/formats/06_xgboost_models.ipynb #b62067fb
+# %% ../../nbs/internals/formats/06_xgboost_models.ipynb #d8b1f749
 class XGBoost(Format):
     """An XGBoost Booster, or a wrapper of one."""
 
     package = "xgboost"
     absent = np.nan
     has_float32_sums = True
+    offset_name = "base_margin"
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
@@ -153,12 +187,13 @@ class XGBoost(Format):
         self.check(learner)
         self.n_features = booster.num_features()
         self.estimates_mean = self.objective in OBJECTIVES
+        self.ranks = self.objective.startswith("rank")
         is_stopped = booster is not model and booster.attr("best_iteration") is not None
         self.ensemble = self.read(
             learner, model.best_iteration + 1 if is_stopped else -1
         )
         if booster is model and self.objective.startswith(("binary", "multi")):
-            self.classes = np.arange(max(len(self.ensemble.trees), 2))
+            self.classes = np.arange(max(len(self.ensemble.base), 2))
         if self.ensemble.link in (LOGIT, SOFTMAX):  # where the weights are Hessians
             share = self.ensemble.link.apply(self.ensemble.base[None])[0, 0]
             self.row_weight = share * (1 - share) * min(len(self.ensemble.base), 2)
@@ -168,7 +203,8 @@ class XGBoost(Format):
             self.estimates_mean = False
         settings = json.loads(self.booster.save_config())["learner"]["gradient_booster"]
         settings = settings.get("gbtree", settings)["tree_train_param"]
-        self.signs = signs_of(self.ensemble.each_tree(), self.n_features)
+        shown = self.ensemble.each_tree() if self.ensemble.width == 1 else []
+        self.signs = signs_of(shown, self.n_features)
         declared = re.findall(r"-?\d", settings["monotone_constraints"])
         for feature, sign in enumerate(map(int, declared[: self.n_features])):
             self.signs[feature] = sign or self.signs[feature]
@@ -180,20 +216,19 @@ class XGBoost(Format):
         if callable(getattr(self.model, "objective", None)):
             self.refuse("a custom objective")
         if self.objective not in [*OBJECTIVES, *NOT_MEANS]:
-            kind = "ranking " if self.objective.startswith("rank") else ""
-            self.refuse(f"the {kind}objective {self.objective}")
+            self.refuse(f"the objective {self.objective}")
         if learner["gradient_booster"]["name"] == "gblinear":
             self.refuse("the linear booster gblinear")
-        if int(learner["learner_model_param"]["num_target"]) > 1:
-            self.refuse("several outputs")
-        if not (trees := trees_in(self.document)["trees"]):
-            self.refuse("no trees")
-        if int(trees[0]["tree_param"]["size_leaf_vector"]) > 1:
-            self.refuse('multi_strategy="multi_output_tree"')
+        n_targets = int(learner["learner_model_param"]["num_target"])
+        if n_targets > 1 and self.objective.startswith("binary"):
+            self.refuse("several labels for a row", can_distill=False)
+        if not trees_in(self.document)["trees"]:
+            self.refuse("no trees", can_distill=False)
 
     def read(self, learner: dict[str, Any], n_rounds: int) -> Ensemble:
         saved, sets = trees_in(self.document), SetWriter()
         owns, outputs = saved.pop("trees"), saved["tree_info"]
+        self.lists_leaves = "leaf_weights" in owns[0]
         count = saved["iteration_indptr"][n_rounds]
         self.spare_nodes = sum(len(own["left_children"]) for own in owns[count:])
         weights = dropout_in(self.document).get("weight_drop") or [1.0] * count
@@ -201,14 +236,14 @@ class XGBoost(Format):
         for own, output, weight in zip(owns[:count], outputs, weights, strict=False):
             trees[output].append(read_json_tree(own, weight, sets))
         link = OBJECTIVES.get(self.objective, IDENTITY)
-        base = self.measure_base(len(trees))
+        base = self.measure_base(len(trees), trees[0][0].values.shape[1])
         tweedie = learner["objective"].get("tweedie_regression_param", {})
         power = tweedie.get("tweedie_variance_power", 1 + ("gamma" in self.objective))
         return Ensemble(trees, link, base, power=float(power), words=sets.array())
 
-    def measure_base(self, n_outputs: int) -> Array:
+    def measure_base(self, n_outputs: int, width: int) -> Array:
         """Return the scores of a copy of the model whose leaves are all zero."""
-        nothing = Tree(LEAF, np.zeros((1, 1)), np.ones(1))
+        nothing = Tree(LEAF, np.zeros((1, width)), np.ones(1))
         probe = self.write_booster([[nothing]] * n_outputs, 1, np.zeros(0, np.uint32))
         row = np.full((1, self.n_features), np.nan)
         scores = probe.inplace_predict(
@@ -290,7 +325,10 @@ class XGBoost(Format):
         ]
         saved = trees_in(document)
         saved["trees"] = [
-            {**write_json_tree(tree, words, self.n_features), "id": index}
+            {
+                **write_json_tree(tree, words, self.n_features, self.lists_leaves),
+                "id": index,
+            }
             for index, (_, tree) in enumerate(listed)
         ]
         saved["tree_info"] = [output for output, _ in listed]

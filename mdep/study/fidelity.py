@@ -69,7 +69,7 @@ def calibration(outputs: Array, truth: Array, weights: Array) -> tuple[float, fl
     luck = np.sqrt(np.bincount(bins, gaps**2)).sum()
     return float(np.abs(np.bincount(bins, gaps)).sum()), float(luck)
 
-# %% ../../nbs/internals/study/04_fidelity.ipynb #ed23d139
+# %% ../../nbs/internals/study/04_fidelity.ipynb #54d675db
 def has_drifted(full: Predicted, own: Predicted, truth: Array, weights: Array) -> bool:
     """Say whether a model's predictions have lost the meaning of the full model's."""
     if full.outputs is None or own.outputs is None or truth.min() < 0:
@@ -82,10 +82,12 @@ def has_drifted(full: Predicted, own: Predicted, truth: Array, weights: Array) -
         np.abs(drifts) > np.maximum(0.1 * np.abs(shares @ full.outputs), 3 * luck)
     ):
         return True
+    if full.labels is None:
+        return False
     before, (after, luck) = (
         calibration(each, truth, weights) for each in (full.outputs, own.outputs)
     )
-    return full.labels is not None and after > 1.5 * before[0] + 2 * luck
+    return after > 1.5 * before[0] + 2 * luck
 
 # %% ../../nbs/internals/study/04_fidelity.ipynb #41f5bc87
 def plot_predictions(full: Predicted, own: Predicted, change: Change, ax: Axes) -> None:

@@ -61,7 +61,7 @@ def gain_over(first: Tested, second: Tested, metric: Metric) -> Estimate:
     degrees = min(len(gaps), len(first.shares)) - 1
     return with_interval(first.score - second.score, gaps, 1.0, degrees)
 
-# %% ../../nbs/internals/study/03_intervals.ipynb #fd58de40
+# %% ../../nbs/internals/study/03_intervals.ipynb #2209e4fe
 def verdict(
     gain: Estimate, pruned: Tested, other: Tested, votes: Votes, metric: Metric
 ) -> str:
@@ -69,7 +69,7 @@ def verdict(
     if gain.ci_low <= 0 <= gain.ci_high:
         return "no clear difference"
     differs = (pruned.shares != other.shares).any(axis=1)
-    if is_mean(metric) and metric.row_losses is not None:
+    if is_mean(metric) and metric.row_losses is not None and votes.truth.ndim == 1:
         differs = metric.row_losses(pruned.shares, votes) != metric.row_losses(
             other.shares, votes
         )

@@ -14,8 +14,9 @@ from ..support.checks import Array
 from ..support.jit import kernel
 
 # %% auto #0
-__all__ = ['NODE', 'LEAF', 'NO_SIGNS', 'Tree', 'make_nodes', 'walk_levels', 'depths_of', 'breadth_first', 'Summary', 'summarise',
-           'note_directions', 'signs_of', 'SetWriter', 'words_of', 'pack_categories', 'unpack_categories']
+__all__ = ['NODE', 'LEAF', 'NO_SIGNS', 'Tree', 'make_nodes', 'walk_levels', 'depths_of', 'breadth_first', 'symmetric_nodes',
+           'level_splits', 'Summary', 'summarise', 'note_directions', 'signs_of', 'SetWriter', 'words_of',
+           'pack_categories', 'unpack_categories']
 
 # %% ../../nbs/internals/trees/01_nodes.ipynb #ea45ebed
 NODE = np.dtype(
@@ -85,6 +86,21 @@ def breadth_first(tree: Tree) -> Tree:
     nodes["left"] = np.where(is_split, 2 * is_split.cumsum() - 1, -1)
     nodes["right"] = np.where(is_split, nodes["left"] + 1, -1)
     return Tree(nodes, tree.values[order], tree.weights[order])
+
+# %% ../../nbs/internals/trees/01_nodes.ipynb #531fcb48
+def symmetric_nodes(splits: Array) -> Array:
+    """Return the nodes of the tree that has one of these splits at each level."""
+    counts = 2 ** np.arange(len(splits) + 1)
+    nodes = np.concatenate([splits, LEAF], dtype=NODE).repeat(counts)
+    inner = nodes[: -counts[-1]]
+    inner["left"] = 2 * np.arange(len(inner)) + 1
+    inner["right"] = inner["left"] + 1
+    return nodes
+
+
+def level_splits(nodes: Array) -> Array:
+    """Return the split at each level of a symmetric tree."""
+    return nodes[2 ** np.arange(len(nodes).bit_length() - 1) - 1]
 
 # %% ../../nbs/internals/trees/01_nodes.ipynb #0926be2b
 class Summary(NamedTuple):
