@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from benchmarks import (
     ablation,
     blends,
+    budgets,
     compression,
     faithfulness,
     general,
@@ -30,7 +31,15 @@ from benchmarks import (
 )
 
 RESULTS = Path(__file__).parents[1] / "nbs" / "benchmarks" / "results"
-LIBRARIES = ["numpy", "numba", "scikit-learn", "pymoo", "pymoors", "lightgbm"]
+LIBRARIES = [
+    "catboost",
+    "numpy",
+    "numba",
+    "scikit-learn",
+    "pymoo",
+    "pymoors",
+    "lightgbm",
+]
 SPEED_PAGE: dict[str, Callable[[], Any]] = {
     "against_pymoo": speed.against_pymoo,
     "optimizers": speed.optimizers,
@@ -54,6 +63,9 @@ BENCHMARKS: dict[str, Callable[[], Any]] = {
     "two_megabytes": compression.two_megabytes,
     "compression_time": compression.compression_time,
     "million_rows": compression.million_rows,
+    "fewer_members": budgets.fewer_members,
+    "distilled_blends": budgets.distilled_blends,
+    "large_categories": budgets.large_categories,
     "rare_classes": faithfulness.rare_classes,
     "monotone": faithfulness.monotone,
     "motor_policies": faithfulness.motor_policies,

@@ -10,6 +10,7 @@ import lightgbm
 import numpy as np
 from sklearn import ensemble
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -123,7 +124,7 @@ def blend(name: str, seed: int) -> Any:
         early_stopping=for_values,
         random_state=seed,
     )
-    network = make_pipeline(StandardScaler(), layers)
+    network = make_pipeline(SimpleImputer(), StandardScaler(), layers)
     if for_values:
         network = TransformedTargetRegressor(network, transformer=StandardScaler())
     members = [

@@ -612,6 +612,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                'mdep/distillation/losses.py'),
                                           'mdep.distillation.losses.SoftmaxLoss': ( 'internals/distillation/losses.html#softmaxloss',
                                                                                     'mdep/distillation/losses.py'),
+                                          'mdep.distillation.losses.SoftmaxLoss.guarded': ( 'internals/distillation/losses.html#softmaxloss.guarded',
+                                                                                            'mdep/distillation/losses.py'),
                                           'mdep.distillation.losses.SoftmaxLoss.inverse': ( 'internals/distillation/losses.html#softmaxloss.inverse',
                                                                                             'mdep/distillation/losses.py'),
                                           'mdep.distillation.losses.SoftmaxLoss.move': ( 'internals/distillation/losses.html#softmaxloss.move',

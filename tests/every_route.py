@@ -1,5 +1,6 @@
 """Use mdep in many ways, on input as users have it; print what had to be compiled."""
 
+import importlib.util
 import itertools
 import warnings
 
@@ -76,6 +77,14 @@ def shrink(hold):
         if getattr(model, "bootstrap", False):
             mdep.prune(model, X, y, progress=False)
             mdep.prune(model, X, y, oob=True, max_size=4, progress=False)
+    if importlib.util.find_spec("catboost"):
+        from catboost import CatBoostClassifier
+
+        for policy in ["SymmetricTree", "Depthwise"]:
+            quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+            model = CatBoostClassifier(5, depth=3, grow_policy=policy, **quiet)
+            mdep.compress(model.fit(X, y), X, y, max_size=2, progress=False)
+    mdep.distill(np.square, X[:, :2], max_size=1, progress=False)
     frame = pd.DataFrame(X).add_prefix("column ")
     mdep.CEPCVClassifier().fit(frame, y).predict(frame)
     mdep.ICBPClassifier(n_epochs=2).fit(X, y)

@@ -213,13 +213,6 @@ def test_a_baseline_is_an_offset():
         model, DENSE[:, :5], y, offset=3 * offset, max_size=10, **QUICKLY
     )
     pool = catboost.Pool(DENSE[:, :5], baseline=3 * offset[:, None])
-    print(
-        [
-            mean_squared_error(y, m.predict(p) + o)
-            for m in (model, result)
-            for p, o in [(pool, 0), (DENSE[:, :5], 3 * offset)]
-        ]
-    )
     assert mean_squared_error(y, result.predict(pool)) < 0.3
 
 

@@ -138,7 +138,7 @@ def test_the_path_tells_the_truth_and_a_tolerance_takes_its_first_good_row(
     options = {"validation": held, "scoring": scoring, **QUICKLY}
     path = pickle.loads(pickle.dumps(mdep.compression_path(model, X, y, **options)))
     front = path.front
-    assert list(front) == ["error", "margin_ratio", "nodes", "bytes", "members"]
+    assert list(front)[:5] == ["error", "margin_ratio", "nodes", "bytes", "members"]
     assert len(front) > 3 and front["nodes"].is_monotonic_increasing
 
     def error_of(each):

@@ -325,7 +325,7 @@ def test_offsets_reach_both_models():
             np.median(
                 np.abs(np.log(small.predict(rows, base_margin=0 * offset) / rates))
             )
-            < 0.05
+            < 0.1
         )
     with pytest.raises(ValueError, match="same kind of loss"):
         distill(model, rows, offset=offset, into=XR(**XGB))

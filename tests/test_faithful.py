@@ -211,9 +211,9 @@ def test_bad_offsets_are_named():
             mdep.compress(model, X, y, **options)
     for name in ["forest", "hgb gamma"]:
         other, rows = case(name)[:2]
-        with pytest.raises(ValueError, match="offset is for XGBoost and LightGBM"):
+        with pytest.raises(ValueError, match="offset is for XGBoost, LightGBM and"):
             mdep.compress(other, rows, offset=np.zeros(800))
-        with pytest.raises(ValueError, match="offset is for XGBoost and LightGBM"):
+        with pytest.raises(ValueError, match="offset is for XGBoost, LightGBM and"):
             mdep.report(other, other, rows, offset=np.zeros(800))
 
 

@@ -39,7 +39,10 @@ def test_a_page_says_what_it_needs():
         return needs_of(code_of(name), (FOLDER / name).parent)
 
     assert needs("guide/01_shrink_a_forest.ipynb") == ([], False)
-    assert needs("guide/02_boosted_models.ipynb") == (["lightgbm"], False)
+    assert needs("guide/02_boosted_models.ipynb") == (
+        ["catboost", "lightgbm", "xgboost"],
+        False,
+    )
     assert needs("paper/02_tables.ipynb") == ([], True)
     assert needs("internals/support/01_checks.ipynb") == (["fastcore"], False)
     for name in NOTEBOOKS:  # a download of these runs by itself

@@ -11,12 +11,12 @@ lowest() {
   uv venv --quiet --python 3.11 .venv
   uv pip install --quiet --python .venv --resolution lowest-direct --editable . \
     'pytest>=8' 'pytest-xdist>=3.5' 'imbalanced-learn>=0.13' 'lightgbm>=4.6' \
-    'xgboost-cpu>=2.1.4' 'polars>=1.20'
+    'xgboost-cpu>=2.1.4' 'polars>=1.20' 'catboost>=1.2.8'
   # The last line has the tests of the libraries' private attributes and formats.
   .venv/bin/pytest -q -n 2 --disable-warnings \
     tests/test_{objectives,methods,select,scales,estimators,cepcv,plots,metrics}.py \
     tests/test_{study,blends,groups,experiments,icbp,messages,compress}.py -m 'not slow' \
-    tests/test_{models,training_rows,trees,libraries,reading,claims}.py
+    tests/test_{models,training_rows,trees,libraries,reading,claims,catboost,outputs}.py
 }
 
 # The newest Python for which each of our dependencies has a wheel.

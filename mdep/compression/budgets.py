@@ -52,7 +52,7 @@ def next_size(points: list[tuple[int, float]], under: int, over: int) -> int:
         guess = int(np.sqrt(under * over)) if over < 4 * max(under, size) else 2 * under
     return min(max(guess, under + 2), over - 1)
 
-# %% ../../nbs/internals/compression/11_budgets.ipynb #715dc680
+# %% ../../nbs/internals/compression/11_budgets.ipynb #6a024d03
 def search(
     compressor: Compressor,
     budget: Budget,
@@ -108,8 +108,8 @@ def within_budget(
         )
 
     probe = compressor.finish(largest_member(full))
-    load = load_of(probe) * full.n_nodes / probe.nodes
-    if load < 20 or compressor.opened.tables or any(meter.is_noisy for meter in meters):
+    is_near = load_of(probe) * shape.nodes / probe.nodes < 20
+    if is_near or compressor.opened.tables or any(meter.is_noisy for meter in meters):
         whole = compressor.within(shape) if compressor.fits_whole(shape) else None
         if whole and budget.allows(whole):
             return whole
@@ -120,9 +120,8 @@ def within_budget(
             ]:
                 if budget.allows(lean):
                     return lean
-        load = load_of(
-            lean if whole and is_pickled else whole or compressor.finish(full)
-        )
+        first = full.first(max(full.count_within(shape.nodes), 1))
+        probe = lean if whole and is_pickled else whole or compressor.finish(first)
     for meter in meters:
         if meter(least) > meter.cap:
             kind = (
@@ -135,7 +134,7 @@ def within_budget(
     if full.is_constant:
         return compressor.finish(full.as_one_member())
     best = search(
-        compressor, budget, load_of, int(AIM * full.n_nodes / max(load, 1e-3))
+        compressor, budget, load_of, int(AIM * probe.nodes / max(load_of(probe), 1e-9))
     )
     if best is None:
         best = compressor.within(Shape(len(full.trees))) if is_pickled else least

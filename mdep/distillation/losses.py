@@ -217,7 +217,7 @@ class SumSquares(Loss):
         factor = self.student.scale / (self.count if self.student.averages else 1)
         return (values * self.unit[columns] + (start if member == 0 else 0)) / factor
 
-# %% ../../nbs/internals/distillation/07_losses.ipynb #c9e6b474
+# %% ../../nbs/internals/distillation/07_losses.ipynb #22620b59
 class LogLoss(SumSquares):
     """The log loss of a probability for each output."""
 
@@ -264,6 +264,10 @@ class SoftmaxLoss(LogLoss):
 
     def inverse(self, shares: Array) -> Array:
         return np.log(shares)
+
+    def guarded(self, gaps: Array, hessians: Array) -> Array:
+        """Where all the scores move at once, each gap is closed from both sides."""
+        return min(self.student.width, 2) * super().guarded(gaps, hessians)
 
     def predicted(self, columns: slice) -> Array:
         if columns.start == 0:  # shed the rounding errors, once in each round
