@@ -135,7 +135,8 @@ import pickle, sys
 sys.modules["mdep"] = sys.modules["numba"] = None
 found = []
 for model, X, path in pickle.load(sys.stdin.buffer):
-    for each in [model, *(type(model)().load_model(f"{path}.{way}", way) for way in ["cbm", "json"])]:
+    loaded = [type(model)().load_model(f"{path}.{way}", way) for way in ["cbm", "json"]]
+    for each in [model, *loaded]:
         found.append(getattr(each, "predict_proba", each.predict)(X))
 pickle.dump(found, sys.stdout.buffer)
 """
