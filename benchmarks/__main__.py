@@ -23,6 +23,7 @@ from benchmarks import (
     compression,
     faithfulness,
     general,
+    large_blends,
     margin_rule,
     quality,
     scale,
@@ -71,6 +72,8 @@ BENCHMARKS: dict[str, Callable[[], Any]] = {
     "motor_policies": faithfulness.motor_policies,
     "margin_rule": margin_rule.margin_rule,
     "blends": blends.blends,
+    "large_blends": large_blends.large_blends,
+    "million_row_blends": large_blends.million_row_blends,
     "hill_climbing_time": blends.hill_climbing_time,
 }
 

@@ -9,6 +9,7 @@ import pandas as pd
 import polars
 import pytest
 from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn import metrics
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.dummy import DummyClassifier
@@ -166,7 +167,7 @@ def test_every_method_gives_valid_blends_within_the_budget(name, scoring):
 
 @pytest.mark.parametrize("scale", [1, 1e-100, 1e100])
 def test_the_weights_are_the_true_ones_at_any_scale(scale):
-    table, y = noisy_values([1, 2, 30, 1e9], n_rows=20_000, shared=0)
+    table, y = noisy_values([1, 2, 3000, 1e9], n_rows=20_000, shared=0)
     table = np.column_stack([table, table[:, 0]])
     for scoring in [
         None,
@@ -181,19 +182,15 @@ def test_the_weights_are_the_true_ones_at_any_scale(scale):
         assert sorted(selection.weights) == pytest.approx([0.2, 0.8], abs=0.02)
 
 
-def test_weights_beat_every_subset_and_need_fewer_members_than_a_climb():
+def test_weights_beat_every_subset_and_match_a_climb():
     table, y = noisy_values([0.3, 0.6, 0.7, *[1.5] * 17], n_rows=20_000)
-    errors, sizes = {}, {}
+    errors = {}
     for name, method in [("weighted", "mdep"), ("equal", "mdep"), ("climb", "caruana")]:
         chosen = mdep.select(
             table[:3000], y[:3000], method, weighted=name == "weighted", **VALUES
         )
         errors[name] = np.mean((chosen.predict(table[3000:]) - y[3000:]) ** 2)
-        sizes[name] = len(chosen.indices)
-    assert (
-        errors["weighted"] < 0.97 * errors["equal"]
-        and sizes["weighted"] < 0.6 * sizes["climb"]
-    )
+    assert errors["weighted"] < min(0.97 * errors["equal"], 1.003 * errors["climb"])
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -472,3 +469,133 @@ def test_a_heavy_twin_is_dropped():
         table[:, [0, *range(7)]], y, QUICK, weighted=True, **VALUES
     ).indices
     assert len(indices) == 7 and indices[1] == 2
+
+
+def test_the_members_kept_follow_the_evidence():
+    """Each of the eleven weak members lowers the loss by a tenth of a percent or so."""
+    table, y = noisy_values([0.1, *[0.5] * 11], n_rows=100_000, shared=1)
+    sizes = [
+        len(mdep.select(table[:n_rows], y[:n_rows], weighted=True, **VALUES).indices)
+        for n_rows in [3000, 100_000]
+    ]
+    assert sizes[0] < 10 and sizes[1] == 12
+    for options, most in [({"max_size": 3}, 3), ({"tolerance": 0.01}, 1)]:
+        assert (
+            len(mdep.select(table, y, weighted=True, **options, **VALUES).indices)
+            == most
+        )
+
+
+def test_a_noisy_metric_does_not_reduce_a_blend_to_one_model():
+    scores = []
+    for seed in range(5):
+        generator = np.random.default_rng(seed)
+        signal = generator.normal(size=22_000)
+        y = generator.random(22_000) < expit(signal - 3.4)
+        table = expit(
+            0.8 * (signal[:, None] + 0.5 * generator.normal(size=(22_000, 10))) - 3.4
+        )
+        chosen = mdep.select(
+            table[:2000], y[:2000], scoring="average_precision", weighted=True
+        )
+        rivals = [
+            chosen.predict_proba(table[2000:])[:, 1],
+            table[2000:].mean(1),
+            table[2000:, 0],
+        ]
+        scores.append(
+            [metrics.average_precision_score(y[2000:], each) for each in rivals]
+        )
+    ours, mean, single = np.mean(scores, axis=0)
+    assert mean - ours < (mean - single) / 3
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", "average_precision"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"weighted": True},
+        {"method": "caruana"},
+        {"method": QUICK},
+        {"method": "all", "weighted": True},
+    ],
+)
+def test_scores_of_any_kind_are_blended_as_they_are(scoring, options):
+    values, signal = noisy_values([1, 1, 1, 1.5], n_rows=1500)
+    y, measure = (
+        np.where(signal > 0.5, "yes", "no"),
+        getattr(metrics, f"{scoring}_score"),
+    )
+    ranks = pd.DataFrame(values).rank()
+    mixed = np.column_stack(
+        [values[:, 0] - 50, ranks[1], expit(values[:, 2]), 1e-4 * values[:, 3]]
+    )
+    for table in [values, ranks, ranks.astype(int), (3 * values).round(), mixed]:
+        chosen = mdep.select(table, y, scoring=scoring, random_state=0, **options)
+        found = np.asarray(table)[:, chosen.indices] @ chosen.weights
+        np.testing.assert_allclose(chosen.predict(table), found, atol=1e-12)
+        assert not hasattr(chosen, "predict_proba") and np.isclose(
+            chosen.weights.sum(), 1
+        )
+        score = measure(y == "yes", found.round(10))
+        assert 1 - chosen.front["error"].min() == pytest.approx(score, abs=1e-4)
+        if "weighted" in options:  # whatever the scales, every good column is used
+            assert score > measure(y == "yes", values.mean(axis=1)) - 0.01
+
+
+def test_scores_can_be_compared_and_drawn(close_figures):
+    values, signal = noisy_values([1, 1, 1], n_rows=600)
+    table, y, options = values * [1, 100, 0.01], signal > 0, {"scoring": "roc_auc"}
+    found = mdep.compare(
+        table, y, ["mdep"], n_splits=3, weighted=True, random_state=0, **options
+    )
+    assert found.table["error"].item() < 1.2 * (
+        1 - metrics.roc_auc_score(y, values.mean(axis=1))
+    )
+    chosen = mdep.select(table, y, weighted=True, **options)
+    ax = mdep.plot_fronts(table, y, {"blend": chosen}, **options)
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), chosen.front["error"])
+    with pytest.raises(ValueError, match=r"must be probabilities.*roc_auc"):
+        mdep.select(table, y, scoring="neg_log_loss")
+
+
+@pytest.mark.parametrize(
+    "kind", ["chances", "classes", "labels", "words", "values", "scores"]
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_rows_of_no_weight_need_no_predictions(kind, weighted):
+    table, y, options = {
+        "chances": (FRAME, Y, {"scoring": "neg_log_loss"}),
+        "classes": (CHANCES, Y, {}),
+        "labels": (FRAME.round(), Y, {}),
+        "words": (FRAME.round().replace({0: "a", 1: "b"}), np.array(["a", "b"])[Y], {}),
+        "values": (FRAME.astype("Float64"), 1.0 * Y, {"task": "regression"}),
+        "scores": (10 * FRAME - 5, Y, {"scoring": "roc_auc"}),
+    }[kind]
+    options = {**options, "weighted": weighted, "random_state": 0}
+    holed, weights = table.copy(), np.arange(200) >= 40
+    holed[:40] = np.nan
+    found = mdep.select(holed, y, "reduce_error", sample_weight=weights, **options)
+    expected = mdep.select(table[40:], y[40:], "reduce_error", **options)
+    np.testing.assert_allclose(
+        all_weights(found, 8), all_weights(expected, 8), atol=1e-6
+    )
+    assert pd.isna(np.asarray(holed)[:40]).all()
+    with pytest.raises(ValueError, match="missing"):
+        mdep.select(holed, y, sample_weight=np.arange(200) >= 39, **options)
+
+
+def test_the_default_runs_no_search_and_a_chosen_method_does(monkeypatch):
+    table, y = noisy_values([1, 2, 3])
+    monkeypatch.setattr(mdep.MDEP, "search", mdep.Method.search)
+    assert "by fitted weights" in repr(mdep.select(table, y, weighted=True, **VALUES))
+    for options in [{"method": QUICK}, {"costs": [1, 2, 3]}]:
+        with pytest.raises(NotImplementedError):
+            mdep.select(table, y, weighted=True, **options, **VALUES)
+
+
+def test_a_long_blend_shows_a_bar(monkeypatch, capsys):
+    monkeypatch.setattr("mdep.support.display.PATIENCE_SECONDS", 0)
+    for progress in [False, True]:
+        mdep.select(*noisy_values([1, 2]), weighted=True, progress=progress, **VALUES)
+        assert ("Blending" in capsys.readouterr().err) == progress

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss, mean_squared_error
 
@@ -194,6 +195,15 @@ def test_tables_are_dropped_to_meet_a_cap_on_bytes():
         log_loss(y[4000:], outputs(each, X[4000:])) for each in (model, result)
     )
     assert after < 1.03 * before
+
+
+def test_a_small_table_that_matters_is_kept():
+    X, y = make_friedman1(3000, noise=1, random_state=0)
+    X = (40 * X).astype(int)
+    model = R(100, learning_rate=0.2, cat_features=[3, 4, 5, 6], **QUIET)
+    cap = len(pickle.dumps(model.fit(X[:2000], y[:2000]))) // 4
+    result = mdep.compress(model, X[:2000], max_bytes=cap, **QUICKLY)
+    assert result.score(X[2000:], y[2000:]) > model.score(X[2000:], y[2000:]) - 0.04
 
 
 def test_a_monotone_feature_stays_so():

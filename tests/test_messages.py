@@ -17,7 +17,7 @@ from tests.tree_models import case
 def test_ranks_and_scores_are_not_taken_for_classes(weighted):
     chances, y = simulated_probabilities(300, 5)
     table = pd.DataFrame(chances[:, :, 1])
-    options = {"scoring": "roc_auc", "weighted": weighted, "random_state": 0}
+    options = {"scoring": "neg_log_loss", "weighted": weighted, "random_state": 0}
     for scores in [table.rank(), (100 * table).round(), (10 * table).astype(int)]:
         with pytest.raises(ValueError, match=r"ranks or scores.*pct=True"):
             mdep.select(scores, y, **options)
@@ -39,7 +39,7 @@ def test_a_table_too_large_to_weigh_is_refused_before_the_search(monkeypatch):
 
     monkeypatch.setattr(checks, "memory_limit", lambda: 2**26)
     with pytest.raises(MemoryError, match="Weighing the members"):
-        mdep.select(*simulated_pool(40_000, 50), Untouched(), weighted=True)
+        mdep.select(*simulated_pool(80_000, 50), Untouched(), weighted=True)
 
 
 def test_a_table_as_text_has_no_markup():

@@ -109,7 +109,7 @@ class Small:
     def nodes(self) -> int:
         return self.ensemble.n_nodes
 
-# %% ../../nbs/internals/compression/09_compressor.ipynb #b59c0f7b
+# %% ../../nbs/internals/compression/09_compressor.ipynb #5a124baa
 TRANSFER_BYTES = 1e9
 
 
@@ -247,7 +247,7 @@ class Compressor:
         """Fit a model of some shape."""
         self.has_few_rows  # noqa: B018, for its warnings
         count, transfer = self.count_members(shape), self.aim.transfer
-        barred = barred_features(self.opened, shape.table_share)
+        barred = barred_features(self.opened, shape.table_share, shape.nodes)
         constraints = shape.narrow(self.constraints)._replace(barred=barred)
         task = Task(
             self.ensemble, self.teacher, transfer, constraints, self.aim.settings

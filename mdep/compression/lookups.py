@@ -14,7 +14,7 @@ from ..trees.nodes import summarise
 # %% auto #0
 __all__ = ['fill_knapsack', 'barred_features']
 
-# %% ../../nbs/internals/compression/08_lookups.ipynb #e9353783
+# %% ../../nbs/internals/compression/08_lookups.ipynb #1f2d3839
 def fill_knapsack(worths: Array, sizes: Array, room: float) -> Array:
     """Say which items to take."""
     is_taken = np.zeros(len(sizes), bool)
@@ -24,7 +24,7 @@ def fill_knapsack(worths: Array, sizes: Array, room: float) -> Array:
     return is_taken
 
 
-def barred_features(opened: Format, share: float) -> list[int]:
+def barred_features(opened: Format, share: float, n_nodes: int) -> list[int]:
     """Return the features to do without, to keep only a share of the tables' bytes."""
     if share >= 1 or not opened.tables:
         return []
@@ -33,9 +33,8 @@ def barred_features(opened: Format, share: float) -> list[int]:
         np.add.at(gains, tree.nodes["feature"], summarise(tree).gains)
     worths = np.array([gains[table.features].sum() for table in opened.tables])
     sizes = np.array([table.n_bytes for table in opened.tables])
-    pairs = zip(
-        opened.tables, fill_knapsack(worths, sizes, share * sizes.sum()), strict=True
-    )
+    room = share * sizes.sum() + 4 * n_nodes * (opened.ensemble.width + 1)
+    pairs = zip(opened.tables, fill_knapsack(worths, sizes, room), strict=True)
     return [
         each for table, is_taken in pairs if not is_taken for each in table.features
     ]

@@ -70,7 +70,7 @@ def read_only(array: Array) -> Array:
     view.flags.writeable = False
     return view
 
-# %% ../../nbs/internals/methods/01_problem.ipynb #88b78fd6
+# %% ../../nbs/internals/methods/01_problem.ipynb #41f732db
 class Problem:
     """A pool to prune, and the budget to respect.
 
@@ -114,7 +114,9 @@ class Problem:
         random_state: Seed = None,
     ) -> None:
         self._set_up(
-            make_votes(predictions, y, task, classes, member_weights, sample_weight),
+            make_votes(
+                predictions, y, task, classes, member_weights, sample_weight, scoring
+            ),
             scoring=scoring,
             max_size=max_size,
             costs=costs,

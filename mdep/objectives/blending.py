@@ -13,8 +13,8 @@ from scipy.optimize import nnls
 from ..support.checks import Array
 
 # %% auto #0
-__all__ = ['LEAST_CHANCE', 'blend', 'hill_climb', 'least_squares_weights', 'log_loss_weights', 'fit_weights', 'distance',
-           'trusted_weights']
+__all__ = ['LEAST_CHANCE', 'blend', 'hill_climb', 'mean_products', 'least_squares_weights', 'log_loss_weights', 'fit_weights',
+           'distance', 'beats_luck', 'trusted_weights', 'unseen_distance']
 
 # %% ../../nbs/book/13_blends.ipynb #7f5e2681
 def blend(table: Array, weights: Array) -> Array:
@@ -40,10 +40,18 @@ def hill_climb(
             least, weights = losses[member], counts / step
     return weights
 
-# %% ../../nbs/book/13_blends.ipynb #72bef484
-def least_squares_weights(residuals: Array, row_weights: Array) -> Array:
-    """Return the blend of least squared error, from (rows, members) residuals."""
-    products = residuals.T @ (residuals * row_weights[:, None])
+# %% ../../nbs/book/13_blends.ipynb #fe6b7b9a
+def mean_products(table: Array, row_weights: Array) -> Array:
+    """Return G for a (rows, members) table. Going by blocks of rows saves memory."""
+    products = np.zeros((table.shape[1], table.shape[1]))
+    for start in range(0, len(table), 4096):
+        block, own = table[start : start + 4096], row_weights[start : start + 4096]
+        products += block.T @ (block * own[:, None])
+    return products
+
+
+def least_squares_weights(products: Array) -> Array:
+    """Return the blend of least squared error, from the matrix G."""
     sizes = np.sqrt(products.diagonal())
     if not sizes.all():  # a member is flawless
         return np.eye(len(sizes))[sizes.argmin()]
@@ -54,14 +62,17 @@ def least_squares_weights(residuals: Array, row_weights: Array) -> Array:
     weights = ones * nnls(squares, targets, maxiter=30 * len(sizes))[0]
     return weights / weights.sum()
 
-# %% ../../nbs/book/13_blends.ipynb #354944ac
+# %% ../../nbs/book/13_blends.ipynb #d3693579
 def log_loss_weights(chances: Array, row_weights: Array) -> Array:
     """Return the blend of least log loss, from (rows, members) chances above 0."""
     weights = np.full(chances.shape[1], 1 / chances.shape[1])
     loss = -row_weights @ np.log(chances @ weights)
     for _ in range(50):
-        gains = chances / (chances @ weights)[:, None]
-        aim = least_squares_weights(gains - 2, row_weights)
+        blended = chances @ weights
+        sums = (row_weights / blended) @ chances
+        products = mean_products(chances, row_weights / blended**2)
+        products += 4 * row_weights.sum() - 2 * (sums + sums[:, None])
+        aim = least_squares_weights(products)
         for part in 0.5 ** np.arange(12):
             trial = part * aim + (1 - part) * weights
             if (lower := -row_weights @ np.log(chances @ trial)) < loss * (1 - 1e-8):
@@ -71,7 +82,7 @@ def log_loss_weights(chances: Array, row_weights: Array) -> Array:
         weights, loss = trial, lower
     return weights
 
-# %% ../../nbs/book/13_blends.ipynb #245bcea1
+# %% ../../nbs/book/13_blends.ipynb #8f57a6d0
 LEAST_CHANCE = 2.0**-52
 
 
@@ -82,7 +93,8 @@ def fit_weights(
     cells = ballots.swapaxes(1, 2).reshape(-1, ballots.shape[1])
     cell_weights = row_weights.repeat(ballots.shape[2]) / row_weights.sum()
     if not by_logs:
-        return least_squares_weights(cells - targets.reshape(-1, 1), cell_weights)
+        residuals = cells - targets.reshape(-1, 1)
+        return least_squares_weights(mean_products(residuals, cell_weights))
     cell_weights *= targets.ravel()
     counts = cell_weights > 0
     return log_loss_weights(cells[counts].clip(LEAST_CHANCE), cell_weights[counts])
@@ -97,7 +109,14 @@ def distance(shares: Array, targets: Array, row_weights: Array, by_logs: bool) -
     )
     return float(np.average(gaps.sum(axis=1), weights=row_weights))
 
-# %% ../../nbs/book/13_blends.ipynb #cda327c8
+# %% ../../nbs/book/13_blends.ipynb #89e8a0cb
+def beats_luck(
+    before: float, after: float, n_members: int, n_rows: float, by_logs: bool
+) -> bool:
+    """Say whether fitting the weights lowered a mean loss by more than luck would."""
+    return before - after > (n_members - 1) / n_rows * (0.5 if by_logs else after)
+
+
 def trusted_weights(
     ballots: Array, targets: Array, row_weights: Array, by_logs: bool, equal: Array
 ) -> Array:
@@ -107,5 +126,10 @@ def trusted_weights(
         distance(blend(ballots, each), targets, row_weights, by_logs)
         for each in [equal, fitted]
     )
-    luck = (len(equal) - 1) / row_weights.sum() * (0.5 if by_logs else after)
-    return fitted if before - after > luck else equal
+    is_real = beats_luck(before, after, len(equal), row_weights.sum(), by_logs)
+    return fitted if is_real else equal
+
+# %% ../../nbs/book/13_blends.ipynb #40b76c9a
+def unseen_distance(loss: float, n_rows: float, by_logs: bool, z: float) -> float:
+    """Return the distance from a reference of this loss that the rows cannot show."""
+    return z**2 * (2 if by_logs else 4 * loss) / n_rows

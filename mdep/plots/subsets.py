@@ -149,7 +149,7 @@ def plot_margins(
         )
     return draw_margins(margins, ax)
 
-# %% ../../nbs/internals/plots/01_subsets.ipynb #d97938f9
+# %% ../../nbs/internals/plots/01_subsets.ipynb #f0ca7132
 def plot_fronts(
     predictions: Any,
     y: Any,
@@ -173,7 +173,7 @@ def plot_fronts(
         Where to draw. None makes a new figure. The axes are returned.
     """
     check_named("selections", selections)
-    votes = make_votes(predictions, y, task, classes, member_weights)
+    votes = make_votes(predictions, y, task, classes, member_weights, scoring=scoring)
     problem, sets = make_problem(votes, scoring=scoring), {}
     for name, selection in selections.items():
         if not isinstance(selection, Selection):

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['Selection']
 
-# %% ../../nbs/internals/selection/01_result.ipynb #62b0f56e
+# %% ../../nbs/internals/selection/01_result.ipynb #0774713f
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection:
     """The members that `select` chose.
@@ -101,6 +101,8 @@ class Selection:
 
     def predict(self, predictions: Any) -> Array:
         """Return the chosen members' label or mean value, for each row of a new table.
+
+        If the first table held scores, such as logits, this is their blended score.
 
         The table holds what the first one did. If both name their members, columns
         are matched by name, and only the chosen ones need be there. Otherwise it has

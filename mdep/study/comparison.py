@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% auto #0
-__all__ = ['Comparison', 'name_methods', 'random_split', 'given_splits', 'take_votes', 'run_split', 'summarise', 'compare']
+__all__ = ['Comparison', 'name_methods', 'random_split', 'given_splits', 'run_split', 'summarise', 'compare']
 
 # %% ../../nbs/internals/study/06_comparison.ipynb #738ddb54
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,18 +144,7 @@ def given_splits(votes: Votes, groups: Array | None, cv: Any) -> list[Split]:
         raise ValueError("sample_weight is zero for one whole side of a split of cv.")
     return splits
 
-# %% ../../nbs/internals/study/06_comparison.ipynb #e64ab8a2
-def take_votes(votes: Votes, rows: Array) -> Votes:
-    """Return the votes on some rows."""
-    block = votes.read(slice(None))[rows]
-    return replace(
-        votes,
-        read=block.__getitem__,
-        truth=votes.truth[rows],
-        row_weights=votes.row_weights[rows],
-    )
-
-
+# %% ../../nbs/internals/study/06_comparison.ipynb #db60bc6d
 def run_split(
     votes: Votes,
     methods: dict[str, Method],
@@ -164,7 +153,7 @@ def run_split(
     options: dict[str, Any],
 ) -> list[dict[str, Any]]:
     """Let each method choose on one part of the rows, and score it on the other."""
-    validation, testing = (take_votes(votes, rows) for rows in split)
+    validation, testing = (votes.take(rows) for rows in split)
     try:
         test = make_problem(testing, scoring=options["scoring"], costs=options["costs"])
     except ValueError as fault:
@@ -204,7 +193,7 @@ def summarise(scores: pd.DataFrame, overlap: float) -> pd.DataFrame:
     ]
     return table.join(pd.DataFrame(tests, index=table.index))
 
-# %% ../../nbs/internals/study/06_comparison.ipynb #e1966e16
+# %% ../../nbs/internals/study/06_comparison.ipynb #6c27d4b8
 def compare(
     predictions: Any,
     y: Any,
@@ -257,7 +246,9 @@ def compare(
     named = name_methods(methods)
     n_splits = check_integer("n_splits", n_splits, 2)
     fraction = check_number("test_fraction", test_fraction, 0.001, 0.999)
-    votes = make_votes(predictions, y, task, classes, member_weights, sample_weight)
+    votes = make_votes(
+        predictions, y, task, classes, member_weights, sample_weight, scoring
+    )
     votes = replace(votes, read=votes.read(slice(None)).__getitem__)
     for other in [{"predictions": predictions}, {"y": y}]:
         check_row_order({**other, "groups": groups})

@@ -18,7 +18,7 @@ from .weights import read_member_weights, read_row_weights
 # %% auto #0
 __all__ = ['EVERYONE', 'Votes', 'precision_of', 'stored_votes']
 
-# %% ../../nbs/internals/votes/04_pool.ipynb #67637881
+# %% ../../nbs/internals/votes/04_pool.ipynb #f94de401
 EVERYONE = slice(None)
 
 
@@ -36,6 +36,7 @@ class Votes:
     names: list[Any] | None = None  # of the members
     classes: list[Any] | None = None  # the label of each code
     epsilon: float = 2.0**-52  # the precision in which the probabilities came
+    are_scores: bool = False  # which only order rows, though stored as probabilities
 
     @property
     def n_rows(self) -> int:
@@ -55,6 +56,16 @@ class Votes:
         if self.kind == "labels":
             return (block[:, :, None] == np.arange(self.n_classes)).view(np.int8)
         return block[:, :, None] if self.kind == "values" else block
+
+    def take(self, rows: Array) -> Votes:
+        """Return the votes on some rows, which are in any order."""
+        order, parts = np.argsort(rows, kind="stable"), []
+        for block in self.blocks():
+            first, last = np.searchsorted(rows[order], [block.start, block.stop])
+            parts.append(self.read(block)[rows[order[first:last]] - block.start])
+        table = np.concatenate(parts)[np.argsort(order)]
+        truth, weights = self.truth[rows], self.row_weights[rows]
+        return replace(self, read=table.__getitem__, truth=truth, row_weights=weights)
 
     def weighted(self, sample_weight: Any = None, member_weights: Any = None) -> Votes:
         """Return these votes with weights on the rows or the members."""
