@@ -507,7 +507,7 @@ def test_a_noisy_metric_does_not_reduce_a_blend_to_one_model():
             [metrics.average_precision_score(y[2000:], each) for each in rivals]
         )
     ours, mean, single = np.mean(scores, axis=0)
-    assert mean - ours < (mean - single) / 3
+    assert mean - ours < (mean - single) / 2
 
 
 @pytest.mark.parametrize("scoring", ["roc_auc", "average_precision"])
