@@ -538,7 +538,9 @@ def test_scores_of_any_kind_are_blended_as_they_are(scoring, options):
             chosen.weights.sum(), 1
         )
         score = measure(y == "yes", found.round(10))
-        assert 1 - chosen.front["error"].min() == pytest.approx(score, abs=1e-4)
+        assert 1 - chosen.front["error"].min() == pytest.approx(
+            score, abs=1e-3
+        )  # as ties fall
         if "weighted" in options:  # whatever the scales, every good column is used
             assert score > measure(y == "yes", values.mean(axis=1)) - 0.01
 

@@ -215,6 +215,7 @@ RICH = FRAME.assign(
     word=np.where(KINDS % 2, "odd", "even"),
     count=pd.array(np.where(KINDS % 7, KINDS, None), "Int64"),
     flag=DENSE[:, 5] > 0,
+    empty=np.nan,
 ).set_axis(np.arange(1200)[::-1] // 2)
 
 
@@ -244,6 +245,9 @@ def test_categories_and_gaps(into):
 
 
 def test_other_tables():
+    assert distill(chance, X[:30]).score(X_TEST, chance(X_TEST)) > 0.5
+    empty = np.column_stack([X, np.full(800, np.nan)])
+    assert distill(chance, empty).score(empty, chance(X)) > 0.9
     model, y = teacher("search")
     for rows in [X.tolist(), sparse.csc_matrix(X), X.astype(object), X.astype("f4")]:
         assert distill(model, rows).score(X_TEST, model.predict(X_TEST)) > 0.92

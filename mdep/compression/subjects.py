@@ -43,7 +43,7 @@ def own_subject(model: Any) -> Subject:
     """Return a model that is its own teacher."""
     return Subject(model, open_format(last_step(model)))
 
-# %% ../../nbs/internals/compression/05_subjects.ipynb #9f94cd77
+# %% ../../nbs/internals/compression/05_subjects.ipynb #62dcac3f
 def default_kind(box: BlackBox, X: Any) -> Any:
     """Return the unfitted model that `distill` makes if it is given none."""
     task = "Regressor" if box.classes is None else "Classifier"
@@ -52,9 +52,16 @@ def default_kind(box: BlackBox, X: Any) -> Any:
             max_depth=None, max_leaf_nodes=31
         )
     else:
-        is_text = [column.dtype.kind not in "biuf" for column in columns_of(X)]
-        into = getattr(ensemble, f"HistGradientBoosting{task}")(early_stopping=False)
-        into.set_params(**({"categorical_features": is_text} if any(is_text) else {}))
+        is_set = [
+            own.dtype.kind not in "biuf" or own.isna().all() for own in columns_of(X)
+        ]
+        into = getattr(ensemble, f"HistGradientBoosting{task}")(
+            early_stopping=False,
+            min_samples_leaf=min(20, count_rows(X) // 10 + 1),
+            categorical_features=list(map(bool, is_set))
+            if any(is_set)
+            else "from_dtype",
+        )
     return (
         MultiOutputRegressor(into)
         if box.classes is None and box.n_columns > 1
@@ -66,7 +73,7 @@ def check_kind(into: Any) -> None:
     """Refuse an `into` that could not be written."""
     last = last_step(into)
     inner = last.estimator if isinstance(last, MultiOutputRegressor) else last
-    is_model = not isinstance(inner, type) and hasattr(inner, "__sklearn_tags__")
+    is_model = not isinstance(inner, type) and hasattr(inner, "fit")
     if not (
         is_model and family_of(inner) and (is_classifier(inner) or is_regressor(inner))
     ):
