@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,7 @@ def motor_claims() -> tuple[Array, Array]:
 
 
 SIZE: dict[str, Any] = {"n_samples": N_TRAINING + 2 * N_ROWS, "random_state": 0}
-SETS = {
+SETS: dict[str, Callable[[], Any]] = {
     "motor claims": motor_claims,
     "simulated classes": partial(
         make_classification, n_informative=10, flip_y=0.1, **SIZE

@@ -89,7 +89,7 @@ def run_lead_rounds(
 ) -> None:
     run_rounds(score_leads, scoring, count, steps, subsets, values, state)
 
-# %% ../../nbs/internals/methods/16_paper_loop.ipynb #9f5dcdf7
+# %% ../../nbs/internals/methods/16_paper_loop.ipynb #6cd39260
 def compiled_loop(
     problem: Problem, objectives: Objectives, settings: Settings
 ) -> Callable[..., None] | None:
@@ -103,7 +103,7 @@ def compiled_loop(
     if isinstance(scorer, Leads) and scorer.is_even and len(scorer.panels) <= 1:
         table = np.zeros((0, problem.n_members, 64), np.float32)
         nothing = table, np.zeros(1, np.int64), np.zeros(0), np.zeros(0), 0
-        panel = tuple(scorer.panels[0]) if scorer.panels else nothing
+        panel: Any = tuple(scorer.panels[0]) if scorer.panels else nothing
         if panel[0].dtype == np.float32:
             return partial(run_lead_rounds, (scorer.mistakes, panel, scorer.counts))
     return None
