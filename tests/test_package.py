@@ -92,7 +92,7 @@ def test_every_library_that_is_imported_is_declared():
     imported = {
         parts[0] for path in PACKAGE.glob("*/*.py") for parts in imports_of(path)
     }
-    # XGBoost is imported only for a user who has passed one of its models.
+    # CatBoost and XGBoost are imported only for a user who has passed their models.
     libraries = imported - sys.stdlib_module_names - {"mdep", "catboost", "xgboost"}
     libraries.add("jinja2")  # pandas needs it for a Styler, and does not declare it
     assert {name.replace("sklearn", "scikit-learn") for name in libraries} == declared

@@ -24,7 +24,7 @@ from ..votes.pool import Votes
 
 # %% auto #0
 __all__ = ['residual_products', 'true_chances', 'equal_votes', 'trusted_fit', 'fits_by_logs', 'reference_and_climb',
-           'on_one_scale', 'with_votes']
+           'on_one_scale']
 
 # %% ../../nbs/internals/selection/02_references.ipynb #0c08384e
 def residual_products(votes: Votes, members: Array, shares: Array) -> Array:
@@ -96,7 +96,7 @@ def reference_and_climb(problem: Problem, mask: Array) -> tuple[Array, list[Arra
     climbed = climb(free, np.flatnonzero(mask), 50, False, problem.progress)
     return np.mean([*fits, climbed.best], axis=0), list(climbed.records.values())
 
-# %% ../../nbs/internals/selection/02_references.ipynb #40fdf55e
+# %% ../../nbs/internals/selection/02_references.ipynb #1de61e94
 def on_one_scale(problem: Problem) -> tuple[Problem, Array]:
     """Return the problem of the rescaled scores, and what each was multiplied by."""
     votes, shares = problem.votes, problem.sample_weight / problem.sample_weight.sum()
@@ -114,14 +114,6 @@ def on_one_scale(problem: Problem) -> tuple[Problem, Array]:
         second = mean + slopes * (votes.read(rows)[:, :, 1] - means)
         return np.stack([1 - second, second], axis=2)
 
-    return with_votes(problem, replace(votes, read=read)), slopes
-
-
-def with_votes(problem: Problem, votes: Votes) -> Problem:
-    """Return a problem with the same metric and budget, for other votes."""
-    other = changed(
-        problem, votes=votes, y=votes.truth, sample_weight=votes.row_weights
-    )
-    for table in ["scorer", "blends", "predictions"]:
-        vars(other).pop(table, None)
-    return other
+    rescaled = changed(problem, votes=replace(votes, read=read))
+    vars(rescaled).pop("blends", None)  # whose table holds the old scores
+    return rescaled, slopes

@@ -26,7 +26,7 @@ from ..votes.pool import Votes
 __all__ = ['STANDARD_ERRORS', 'MOST_MEMBERS', 'Contest', 'front_up_to', 'own_weights', 'weigh_each', 'imitations', 'weigh_pool',
            'weigh_front']
 
-# %% ../../nbs/internals/selection/04_weighing.ipynb #a8e48a89
+# %% ../../nbs/internals/selection/04_weighing.ipynb #fbb61965
 STANDARD_ERRORS = 2.0
 
 
@@ -39,12 +39,11 @@ class Contest:
             problem.blends.losses(weights),
             (weights > 0) @ problem.costs,
         )
-        self.drawn = cache(partial(self.draw, problem, sample, weights))
+        self.drawn = cache(self.draw)
 
-    @staticmethod
-    def draw(problem: Problem, sample: Votes, weights: Array, row: int) -> Array:
-        shares = blend(sample.ballots(slice(None)), weights[row])
-        return drawn_losses(shares, sample, problem.metric, 30)
+    def draw(self, row: int) -> Array:
+        shares = blend(self.sample.ballots(slice(None)), self.weights[row])
+        return drawn_losses(shares, self.sample, self.problem.metric, 30)
 
     def beats(self, row: int, rival: int) -> bool:
         """Say whether one blend's loss is below another's by more than luck."""

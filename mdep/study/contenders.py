@@ -28,7 +28,7 @@ from ..support.checks import Array, warn
 __all__ = ['Opened', 'open_ensemble', 'Opaque', 'check_fitted', 'open_any', 'nodes_if_trees', 'Size', 'size_of', 'Contender',
            'matching_count', 'unchosen_model', 'contender', 'check_classes', 'gather_contenders']
 
-# %% ../../nbs/internals/study/02_contenders.ipynb #8e6250f6
+# %% ../../nbs/internals/study/02_contenders.ipynb #20e5b900
 def open_ensemble(model: Any, name: str = "model") -> Adapter | Format:
     """Return the adapter of a model that can be pruned, or else its format."""
     last = last_step(model)
@@ -66,7 +66,7 @@ def open_any(model: Any, name: str) -> Opened:
     check_fitted(last, name)
     try:
         return open_ensemble(model, name)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, MemoryError):
         classes = getattr(last, "classes_", None)
         if classes is None and name == "model" and hasattr(last, "predict_proba"):
             raise TypeError("model has predict_proba, and so needs classes_.") from None
@@ -79,7 +79,7 @@ def nodes_if_trees(model: Any) -> float:
     """Return a model's nodes, or NaN if it is not made of trees that we can read."""
     try:
         return count_nodes(model)
-    except ValueError:
+    except (ValueError, MemoryError):
         return np.nan
 
 
