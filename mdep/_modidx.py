@@ -234,8 +234,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                 'mdep/compression/caps.py'),
                                        'mdep.compression.caps.Budget.is_pickled': ( 'internals/compression/caps.html#budget.is_pickled',
                                                                                     'mdep/compression/caps.py'),
-                                       'mdep.compression.caps.Budget.with_shape': ( 'internals/compression/caps.html#budget.with_shape',
-                                                                                    'mdep/compression/caps.py'),
                                        'mdep.compression.caps.Caps': ('internals/compression/caps.html#caps', 'mdep/compression/caps.py'),
                                        'mdep.compression.caps.Meter': ('internals/compression/caps.html#meter', 'mdep/compression/caps.py'),
                                        'mdep.compression.caps.Meter.__call__': ( 'internals/compression/caps.html#meter.__call__',

@@ -68,7 +68,7 @@ def means_classes(found: Array, into: Any) -> bool:
         return bool(found.min() >= 0 and np.allclose(found.sum(axis=1), 1, atol=1e-3))
     return are_labels(found, into)
 
-# %% ../../nbs/internals/compression/04_black_box.ipynb #986918b6
+# %% ../../nbs/internals/compression/04_black_box.ipynb #c6e12076
 class BlackBox:
     """A fitted model or a function, tried on the rows X. Its answers are in `first`."""
 
@@ -108,9 +108,7 @@ class BlackBox:
         if hasattr(last, "__sklearn_tags__"):
             check_is_fitted(last, msg="model, a %(name)s, is not fitted.")
         if family_of(last):
-            with suppress(
-                Refusal, MemoryError
-            ):  # it can teach, though we cannot read it
+            with suppress(Refusal, MemoryError):  # it can teach all the same
                 self.opened = open_format(last)
         if self.opened and (has_offsets or self.opened.is_booster):
             self.classes = self.opened.classes
@@ -128,11 +126,7 @@ class BlackBox:
             self.classes = np.asarray(classes)
             self.is_hard = not hasattr(model, "predict_proba")
             return model.predict if self.is_hard else model.predict_proba
-        names = [
-            "inplace_predict",
-            "predict_proba",
-            "predict",
-        ]  # the first is XGBoost's
+        names = ["inplace_predict", "predict_proba", "predict"]  # XGBoost's is first
         return next(
             (getattr(model, own) for own in names if hasattr(model, own)), model
         )

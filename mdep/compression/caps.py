@@ -53,7 +53,7 @@ class Meter:
             small.costs[self.name] = median(found) if low < high else low
         return small.costs[self.name]
 
-# %% ../../nbs/internals/compression/10_caps.ipynb #398ca8a6
+# %% ../../nbs/internals/compression/10_caps.ipynb #54532885
 class Budget(NamedTuple):
     """A shape, and any caps on measured costs."""
 
@@ -67,9 +67,6 @@ class Budget(NamedTuple):
 
     def allows(self, small: Small) -> bool:
         return all(meter(small) <= meter.cap for meter in self.meters)
-
-    def with_shape(self, **changes: Any) -> Budget:
-        return self._replace(shape=self.shape._replace(**changes))
 
 
 class Caps(NamedTuple):

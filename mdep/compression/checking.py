@@ -55,7 +55,7 @@ def fails_on_other_rows(compressor: Compressor, shape: Shape, first: Ensemble) -
     own = distances_on(spare, trial.fit(shape).result())
     return bool(own[0] > distances_on(spare, first)[0])
 
-# %% ../../nbs/internals/compression/12_checking.ipynb #97dfee0e
+# %% ../../nbs/internals/compression/12_checking.ipynb #7bb50aaf
 def count_first(full: Ensemble, shape: Shape) -> int:
     """Return how many of a model's first members fit in a shape."""
     count = min(full.count_within(shape.nodes), shape.members)
@@ -106,12 +106,13 @@ def checked(
         return small
     if budget.meters:
         shape = shape._replace(nodes=min(shape.nodes, int(1.1 * small.nodes)))
-    has_labels = held_out is not None and held_out.has_labels
+    labelled = held_out if held_out and held_out.has_labels else None
+    own = labelled.outputs(small.model) if labelled else np.zeros(0)
 
     def is_beaten(first: Ensemble) -> bool:
-        if held_out is not None and has_labels:
-            theirs = held_out.outputs(compressor.finish(first).model)
-            return held_out.is_worse(held_out.outputs(small.model), theirs)
+        if labelled:
+            theirs = labelled.outputs(compressor.finish(first).model)
+            return labelled.is_worse(own, theirs)
         return loses_to(compressor, small.ensemble, first) or (
             compressor.has_few_rows
             and fails_on_other_rows(
@@ -128,8 +129,8 @@ def checked(
                 "the fitted trees, on rows that the fit did not use, so they come back."
             )
             return rival
-    if held_out is not None and has_labels:
-        is_poor = held_out.has_lost_much(held_out.outputs(small.model))
+    if labelled:
+        is_poor = labelled.has_lost_much(own)
     else:
         is_poor = loses_to(compressor, small.ensemble, None)
     if is_poor:

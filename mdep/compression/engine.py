@@ -25,7 +25,7 @@ from ..support.checks import check_number, warn
 # %% auto #0
 __all__ = ['asks_for_probabilities', 'climb', 'smallest_within', 'best_shape', 'shrink']
 
-# %% ../../nbs/internals/compression/14_engine.ipynb #2ea64d71
+# %% ../../nbs/internals/compression/14_engine.ipynb #7e94d6b1
 def asks_for_probabilities(opened: Format, scoring: Scoring) -> bool:
     """Check `scoring` on made-up labels, and say whether it reads probabilities."""
     y = np.tile([1.0, 2.0] if opened.classes is None else opened.classes, 10)
@@ -70,16 +70,18 @@ def smallest_within(
 
 def best_shape(compressor: Compressor, budget: Budget, held_out: Validation) -> Small:
     """Return the best of the usual number of members, half of it, and twice it."""
-    budgets = [budget.with_shape(stretch=stretch) for stretch in [1, 0.5, 2]]
     least = least_model(compressor, budget) if budget.meters else None
-    models = [within_budget(compressor, budget, least)]
-    size = models[0].nodes if budget.meters else budget.shape.nodes
-    counts = [
-        compressor.count_members(own.shape._replace(nodes=size)) for own in budgets
-    ]
-    for own, count in zip(budgets[1:], counts[1:], strict=True):
-        if count != counts[0] and not models[0].is_whole:
-            models.append(within_budget(compressor, own, least))
+    first = within_budget(compressor, budget, least)
+    if first.is_whole:
+        return first
+    size, models = first.nodes if budget.meters else budget.shape.nodes, [first]
+    usual = compressor.count_members(budget.shape._replace(nodes=size))
+    for stretch in [0.5, 2]:
+        shape = budget.shape._replace(stretch=stretch)
+        if compressor.count_members(shape._replace(nodes=size)) != usual:
+            models.append(
+                within_budget(compressor, budget._replace(shape=shape), least)
+            )
     return min(models, key=lambda small: held_out.score(held_out.outputs(small.model)))
 
 # %% ../../nbs/internals/compression/14_engine.ipynb #b023487c
