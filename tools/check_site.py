@@ -39,7 +39,13 @@ INSPECT = """() => {
     all("details").forEach(fold => fold.open = true);
     const prose = document.querySelector("main").cloneNode(true);
     prose.querySelectorAll("pre, code, math, script, style").forEach(e => e.remove());
+    const parts = {
+        msub: 2, msup: 2, munder: 2, mover: 2, mfrac: 2, mroot: 2,
+        msubsup: 3, munderover: 3,
+    };
     return {
+        malformed: all(Object.keys(parts).join())
+            .filter(e => e.children.length !== parts[e.localName]).length,
         prose: prose.textContent,
         links: all("a[href]").map(a => a.href),
         notebooks: all("a[download]").map(a => a.href),
@@ -97,6 +103,7 @@ def faults_of_page(page: Page, home: str) -> Iterator[str]:
     for text in page.eval_on_selector_all(WHOLE_ON_A_PHONE, CUT_OFF):
         yield f"cut off on a phone: {text}"
     checks = {
+        "a formula with a part too few or too many": found["malformed"],
         "a broken image": found["broken"],
         "an image without alt text": found["unnamed"],
         "a stored error or warning": found["alarms"],
@@ -178,12 +185,18 @@ def check(page: Page, home: str, names: list[str]) -> list[str]:
         if reply.status >= 400 and not reply.url.endswith("favicon.ico"):
             note(f"missing {reply.url}")
 
+    def note_error(error: Any) -> None:
+        # Firefox may lay out a formula that has only half arrived, and complain.
+        # `faults_of_page` counts the parts of each formula once the page is whole.
+        if "Incorrect number of children" not in str(error):
+            note(f"script error {error}")
+
     def refuse(route: Any) -> None:
         note(f"outside request {route.request.url}")
         route.abort()
 
     page.route(lambda url: not url.startswith((home, "data:")), refuse)
-    page.on("pageerror", lambda error: note(f"script error {error}"))
+    page.on("pageerror", note_error)
     page.on("response", watch)
     page.set_viewport_size(DESKTOP)
     for name in names:
