@@ -118,7 +118,7 @@ def test_the_plain_tree_is_scikit_learns_and_the_compiled_one_is_the_plain(seed)
     growth = Growth(3, 1e-4, 1e-9, 3, np.arange(3), np.array([seed], np.uint64))
     bins = make_bins(splits, rows)
     nodes = nodes[
-        : grow(nodes, 1, depths, route(nodes, rows), rows, bins, statistics, growth)
+        : grow(nodes, 1, depths, route(nodes, rows), bins, statistics, growth)
     ]
     cut = cut_to_fit(nodes, sums_for(nodes, X, z, weights), Leaves(0.0), 7)
     found = Ensemble([[cut.tree]], IDENTITY, np.zeros(1)).predict(rows)
@@ -223,7 +223,7 @@ def test_merged_bins_give_each_edge_its_turn():
     for seed in range(100):
         nodes, depths = make_nodes([-1] * 3), np.zeros(3, int)
         growth = Growth(1, 1e-4, 1e-9, 1, np.zeros(1, int), np.array([seed], np.uint64))
-        grow(nodes, 1, depths, route(nodes, rows), rows, bins, statistics, growth)
+        grow(nodes, 1, depths, route(nodes, rows), bins, statistics, growth)
         found.append(nodes[0]["threshold"])
     assert 122 in found and np.abs(np.array(found) - 122).max() <= 16
 

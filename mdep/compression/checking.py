@@ -40,7 +40,7 @@ def distances_on(taught: Taught, ensemble: Ensemble) -> Array:
         pair = np.log(pair[0].clip(min=1e-300)), np.log(pair[1].clip(min=1e-300))
     return distances(*pair, ensemble.link in (IDENTITY, LOG))
 
-# %% ../../nbs/internals/compression/12_checking.ipynb #c0ad9c98
+# %% ../../nbs/internals/compression/12_checking.ipynb #ae67e325
 def fails_on_other_rows(compressor: Compressor, shape: Shape, first: Ensemble) -> bool:
     """Say whether a fit to half of the rows loses to the first trees on the rest."""
     order = compressor.stream(3).permutation(len(compressor.given.weights))

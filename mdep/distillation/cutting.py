@@ -15,7 +15,8 @@ from ..support.jit import helper, kernel
 from ..trees.nodes import Tree, breadth_first
 
 # %% auto #0
-__all__ = ['LEAST_ALPHA', 'simplex_shift', 'bound_children', 'fit_values', 'fill_costs', 'least_costs', 'Cut', 'cut_to_fit']
+__all__ = ['LEAST_ALPHA', 'simplex_shift', 'bound_children', 'fit_values', 'fill_costs', 'least_costs', 'Cut', 'least_alpha',
+           'cut_to_fit']
 
 # %% ../../nbs/internals/distillation/08_cutting.ipynb #df2f5cb0
 @helper
@@ -96,7 +97,7 @@ def least_costs(nodes: Array, sums: Array, leaves: Leaves, alpha: float) -> Arra
     fill_costs(nodes, losses, alpha, costs, splits)
     return costs
 
-# %% ../../nbs/internals/distillation/08_cutting.ipynb #0c5ac95b
+# %% ../../nbs/internals/distillation/08_cutting.ipynb #e474e00e
 LEAST_ALPHA = 1e-7  # a split that gains less is only rounding
 
 
@@ -113,11 +114,12 @@ class Cut(NamedTuple):
         return len(self.tree.nodes) // 2
 
 
-def cut_to_fit(nodes: Array, sums: Array, leaves: Leaves, most_splits: int) -> Cut:
-    """Return the best cut at the least alpha that leaves at most `most_splits`."""
-    values = fit_values(nodes, sums, leaves, losses := np.empty(len(nodes)))
+@kernel
+def least_alpha(
+    nodes: Array, losses: Array, most_splits: int, costs: Array, splits: Array
+) -> float:
+    """Return the least alpha that leaves at most `most_splits`, and fill its costs."""
     alpha = low = LEAST_ALPHA
-    costs, splits = np.empty(len(nodes)), np.empty(len(nodes), np.int64)
     fill_costs(nodes, losses, alpha, costs, splits)
     if splits[0] > most_splits:
         alpha = 2 * (losses[0] - costs[0]) + 2 * low
@@ -126,6 +128,14 @@ def cut_to_fit(nodes: Array, sums: Array, leaves: Leaves, most_splits: int) -> C
             fill_costs(nodes, losses, middle, costs, splits)
             low, alpha = (middle, alpha) if splits[0] > most_splits else (low, middle)
         fill_costs(nodes, losses, alpha, costs, splits)
+    return alpha
+
+
+def cut_to_fit(nodes: Array, sums: Array, leaves: Leaves, most_splits: int) -> Cut:
+    """Return the best cut at the least alpha that leaves at most `most_splits`."""
+    values = fit_values(nodes, sums, leaves, losses := np.empty(len(nodes)))
+    costs, splits = np.empty(len(nodes)), np.empty(len(nodes), np.int64)
+    alpha = least_alpha(nodes, losses, most_splits, costs, splits)
     kept = nodes.copy()
     kept["left"][splits == 0] = -1
     kept, values, origins = breadth_first(Tree(kept, values, np.arange(len(kept))))

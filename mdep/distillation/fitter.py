@@ -62,7 +62,7 @@ def weighted_sample(
     fill_sample(statistics, order, size / old.sums[0, -1], start, scaled, counts)
     return Routes(order[: counts[-1]], counts[old.routes.spans]), scaled
 
-# %% ../../nbs/internals/distillation/10_fitter.ipynb #6f50e5fe
+# %% ../../nbs/internals/distillation/10_fitter.ipynb #a720ee9c
 class TreeFitter:
     """Fits one tree at a time to the rows of a transfer set."""
 
@@ -102,7 +102,7 @@ class TreeFitter:
         n_tries = min(max(n_tries, settings.least_tries), settings.most_tries)
         growth = Growth(n_tries, alpha / 2, *self.rules)
         nodes, depths = LEAF.repeat(n_old + extra), np.append(depths, [-1] * extra)
-        count = grow(nodes, n_old, depths, sample, self.rows, self.bins, scaled, growth)
+        count = grow(nodes, n_old, depths, sample, self.bins, scaled, growth)
         return nodes[:count]
 
     def regrown(

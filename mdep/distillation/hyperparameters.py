@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 # %% auto #0
 __all__ = ['FOREST', 'BOOSTED', 'HYPERPARAMETERS', 'Hyperparameters', 'for_agreement']
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #38587359
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #96d54d3e
 @dataclass(frozen=True)
 class Hyperparameters:
     """The settings of a fit. The defaults are for a forest of classifiers."""
@@ -79,6 +79,9 @@ class Hyperparameters:
     # Rows times levels of trees, for each output. It caps the sweeps of a large fit.
     work: float = 2e7
     most_sweeps: int = 12
+    # One output in this many is visited at once. More would share more among threads,
+    # but two classes that both close one gap overshoot it.
+    outputs_per_visit: int = 8
 
 # %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #d2e920e3
 FOREST = Hyperparameters()

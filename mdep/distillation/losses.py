@@ -26,7 +26,7 @@ from ..trees.nodes import NO_SIGNS
 # %% auto #0
 __all__ = ['LOSSES', 'Leaves', 'Loss', 'MeanSquares', 'Brier', 'SumSquares', 'LogLoss', 'SoftmaxLoss', 'Deviance', 'loss_for']
 
-# %% ../../nbs/internals/distillation/07_losses.ipynb #014a9b17
+# %% ../../nbs/internals/distillation/07_losses.ipynb #9caa9212
 class Leaves(NamedTuple):
     """The rules for a leaf's value."""
 
@@ -70,7 +70,7 @@ class Loss:
         """Return the columns of the targets that an output's trees predict."""
         return slice(output * self.student.width, (output + 1) * self.student.width)
 
-    def column_statistics(self, own: Array, step: float) -> Array | None:
+    def column_statistics(self, output: int, own: Array, step: float) -> Array | None:
         """Return a problem for each value of a leaf, if one cannot serve them all."""
         return None
 
@@ -167,7 +167,7 @@ class Brier(MeanSquares):
     def calibrated(self, small: Ensemble, spare: Taught) -> Ensemble:
         return calibrated_forest(small, spare, self.settings.slack)
 
-# %% ../../nbs/internals/distillation/07_losses.ipynb #2a31f978
+# %% ../../nbs/internals/distillation/07_losses.ipynb #b3f0d93c
 class SumSquares(Loss):
     """The squared error of a sum of trees."""
 
@@ -180,6 +180,7 @@ class SumSquares(Loss):
     def start_at(self, starts: Array, targets: Array, offsets: Array) -> None:
         self.starts, self.targets = starts, np.ascontiguousarray(targets.T, np.float32)
         self.scores = np.ascontiguousarray((starts + offsets).T, np.float32)
+        self.latest: dict[int, tuple[Array, Array]] = {}  # derivatives, by output
 
     def noise(self) -> float:
         """What the offsets explain is no noise, though neighbours differ by it."""
@@ -194,15 +195,17 @@ class SumSquares(Loss):
         return np.zeros((len(self.weights), self.student.width), np.float32)
 
     def statistics(self, output: int, own: Array, step: float) -> Array:
-        descents, hessians = self.latest = self.derivatives(self.columns(output))
+        descents, hessians = self.latest[output] = self.derivatives(
+            self.columns(output)
+        )
         hessian = hessians[0] if len(hessians) == 1 else hessians.mean(axis=0)
         table = np.empty((len(own), len(descents) + 1), np.float32)
         table[:, :-1] = (self.weights * (hessian * own.T + step * descents)).T
         table[:, -1] = self.weights * hessian
         return table
 
-    def column_statistics(self, own: Array, step: float) -> Array | None:
-        descents, hessians = self.latest
+    def column_statistics(self, output: int, own: Array, step: float) -> Array | None:
+        descents, hessians = self.latest.pop(output)
         if len(hessians) == 1:
             return None
         wanted = self.weights * (hessians * own.T + step * descents)
@@ -217,7 +220,7 @@ class SumSquares(Loss):
         factor = self.student.scale / (self.count if self.student.averages else 1)
         return (values * self.unit[columns] + (start if member == 0 else 0)) / factor
 
-# %% ../../nbs/internals/distillation/07_losses.ipynb #22620b59
+# %% ../../nbs/internals/distillation/07_losses.ipynb #57d872cf
 class LogLoss(SumSquares):
     """The log loss of a probability for each output."""
 
@@ -269,16 +272,20 @@ class SoftmaxLoss(LogLoss):
         """Where all the scores move at once, each gap is closed from both sides."""
         return min(self.student.width, 2) * super().guarded(gaps, hessians)
 
+    def begin(self, targets: Array) -> None:
+        super().begin(targets)
+        self.total = np.exp(self.scores).sum(axis=0)
+
     def predicted(self, columns: slice) -> Array:
-        if columns.start == 0:  # shed the rounding errors, once in each round
-            self.total = np.exp(self.scores).sum(axis=0)
-        self.odds = np.exp(self.scores[columns])
-        return self.odds / self.total
+        return np.exp(self.scores[columns]) / self.total
 
     def move(self, output: int, change: Array) -> None:
-        if len(self.odds) == 1:
-            self.total += self.odds[0] * (np.exp(change[:, 0]) - 1)
-        super().move(output, change)
+        if output < len(self.student.trees) - 1:
+            self.total += np.exp(self.scores[output]) * (np.exp(change[:, 0]) - 1)
+            super().move(output, change)
+        else:  # shed the rounding errors, once in each round
+            super().move(output, change)
+            self.total = np.exp(self.scores).sum(axis=0)
 
 
 class Deviance(LogLoss):

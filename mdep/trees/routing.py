@@ -13,7 +13,7 @@ from ..support.checks import Array
 from ..support.jit import helper, kernel
 
 # %% auto #0
-__all__ = ['Rows', 'Routes', 'partition', 'fill_routes', 'route', 'add_leaves', 'node_sums']
+__all__ = ['Rows', 'Routes', 'fill_sides', 'partition', 'fill_routes', 'route', 'add_leaves', 'node_sums']
 
 # %% ../../nbs/internals/trees/02_routing.ipynb #342d8679
 class Rows(NamedTuple):
@@ -30,27 +30,32 @@ class Routes(NamedTuple):
     order: Array
     spans: Array
 
-# %% ../../nbs/internals/trees/02_routing.ipynb #0fd14c72
+# %% ../../nbs/internals/trees/02_routing.ipynb #f499b66b
 @helper
-def partition(node: Any, rows: Rows, order: Array, spare: Array) -> int:
-    """Move the rows that go left to the front of `order`, and return their number."""
+def fill_sides(node: Any, rows: Rows, order: Array, is_left: Array) -> None:
+    """Say, for each row in `order`, whether a split sends it left."""
     column = rows.columns[rows.places[node["feature"]]]
     threshold, missing_left = node["threshold"], node["missing_left"]
     first_word, n_codes = node["first_word"], 32 * node["n_words"]
-    n_left = n_right = np.uint64(0)  # unsigned, so that no index is tested
     for place in range(len(order)):
-        row = order[place]
-        value = column[row]
-        is_left = value <= threshold
+        value = column[order[place]]
+        goes_left = value <= threshold
         if n_codes:
-            is_left = False
+            goes_left = False
             if 0 <= value < n_codes:
                 code = int(value)
-                is_left = rows.words[first_word + code // 32] >> code % 32 & 1 == 1
-        is_left |= missing_left & (value != value)
-        order[n_left] = spare[n_right] = row
-        n_left += np.uint64(is_left)
-        n_right += np.uint64(not is_left)
+                goes_left = rows.words[first_word + code // 32] >> code % 32 & 1 == 1
+        is_left[place] = goes_left | missing_left & (value != value)
+
+
+@helper
+def partition(order: Array, is_left: Array, spare: Array) -> int:
+    """Move the rows that go left to the front of `order`, and return their number."""
+    n_left = np.uint64(0)  # unsigned, so that no index is tested
+    for place in range(len(order)):
+        goes_left = is_left[place]
+        order[n_left] = spare[np.uint64(place) - n_left] = order[place]
+        n_left += np.uint64(goes_left)
     rest = order[n_left:]
     for place in range(len(rest)):
         rest[place] = spare[place]
@@ -61,12 +66,13 @@ def partition(node: Any, rows: Rows, order: Array, spare: Array) -> int:
 def fill_routes(nodes: Array, rows: Rows, routes: Routes) -> None:
     """Partition the root's rows down to the leaves."""
     order, spans = routes
-    spare = np.empty(len(order), np.uint32)
+    spare, is_left = np.empty(len(order), np.uint32), np.empty(len(order), np.uint8)
     for index in range(len(nodes)):
         left, right = nodes[index]["left"], nodes[index]["right"]
         if left >= 0:
             start, stop = spans[index, 0], spans[index, 1]
-            middle = start + partition(nodes[index], rows, order[start:stop], spare)
+            fill_sides(nodes[index], rows, order[start:stop], is_left)
+            middle = start + partition(order[start:stop], is_left, spare)
             spans[left, 0], spans[left, 1] = start, middle
             spans[right, 0], spans[right, 1] = middle, stop
 
