@@ -1,5 +1,6 @@
 """`compress`, `compression_path` and `prune(max_bytes=)`, as a user meets them."""
 
+import dataclasses
 import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,7 @@ from sklearn.datasets import load_digits, make_classification, make_friedman1
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, log_loss
 from sklearn.model_selection import GridSearchCV
 
 import mdep
@@ -205,6 +206,29 @@ def test_one_seed_gives_one_result_on_any_threads(name):
     with ThreadPoolExecutor(2) as threads:
         assert len({run(0), run(0, -1), *threads.map(run, [0, 0], [2, 3])}) == 1
     assert run(1) != run(0)
+
+
+def test_classes_that_are_visited_at_once_give_one_result_and_lose_nothing(monkeypatch):
+    X, y = make_classification(
+        4000, 10, n_informative=8, n_classes=26, n_clusters_per_class=1,
+        class_sep=2, random_state=0,
+    )  # fmt: skip
+    model = LC(n_estimators=20, num_leaves=8, verbose=-1, n_jobs=1).fit(X[::2], y[::2])
+
+    def run(n_jobs):
+        small = mdep.compress(
+            model, X[::2], max_nodes=1001, random_state=0, n_jobs=n_jobs
+        )
+        assert 900 < sum(tree_sizes(small)) <= 1001
+        return small.predict_proba(X[1::2])
+
+    batched = run(1)
+    assert np.array_equal(batched, run(2)) and np.array_equal(batched, run(5))
+    settings = compressor.HYPERPARAMETERS["boosted classes"]
+    singly = dataclasses.replace(settings, outputs_per_visit=100)
+    monkeypatch.setitem(compressor.HYPERPARAMETERS, "boosted classes", singly)
+    ratio = log_loss(y[1::2], batched) / log_loss(y[1::2], run(1))
+    assert ratio != 1 and ratio < 1.03
 
 
 @quick

@@ -17,7 +17,7 @@ from ..support.checks import Seed
 # %% auto #0
 __all__ = ['compress']
 
-# %% ../../nbs/internals/compression/15_compressing.ipynb #64340e6f
+# %% ../../nbs/internals/compression/15_compressing.ipynb #9dcc364b
 def compress(
     model: Any,
     X: Any,
@@ -90,7 +90,8 @@ def compress(
     random_state : int, Generator, RandomState or None
         For the synthetic rows and other draws. An int gives the same model every time.
     n_jobs : int or None
-        Threads for labelling the synthetic rows. The result never depends on it.
+        Threads, which pay from some tens of thousands of rows. The result never
+        depends on their number.
     progress : bool
         Show a bar once a step has taken two seconds.
     offset : array or None

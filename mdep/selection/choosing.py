@@ -82,13 +82,13 @@ def front_of(problem: Problem, method: Method, scored: Front) -> Front:
         front = front._replace(values=np.hstack([front.values, own]))
     return front.take(np.sort(pareto_front(front.values[:, objectives.columns])))
 
-# %% ../../nbs/internals/selection/05_choosing.ipynb #f6b68620
+# %% ../../nbs/internals/selection/05_choosing.ipynb #33e094b0
 def front_table(problem: Problem, objectives: Objectives, front: Front) -> pd.DataFrame:
     """Lay out a front for the user."""
     masks, values, weights = front
     lists = np.empty((2, len(masks)), object)
     for row, mask in enumerate(masks):
-        lists[0, row] = np.flatnonzero(mask)
+        lists[0, row] = mask.nonzero()[0]
         lists[1, row] = None if weights is None else weights[row, mask]
     columns = {
         "error": values[:, 0],

@@ -170,7 +170,7 @@ def label_votes(
     votes = stored_votes("labels", codes, truth, max(len(book), 2))
     return replace(votes, classes=list(book))
 
-# %% ../../nbs/internals/votes/05_reading.ipynb #33427c2b
+# %% ../../nbs/internals/votes/05_reading.ipynb #f6374fda
 def as_chances(name: str, array: Array) -> Array:
     """Return an array of numbers from 0 to 1 as floats."""
     numbers = as_numbers(name, array)
@@ -187,8 +187,8 @@ def as_chances(name: str, array: Array) -> Array:
 def as_probabilities(name: str, array: Array) -> Array:
     """Return an array as floats that sum to 1 along the last axis."""
     numbers = as_chances(name, array)
-    totals = np.einsum("...k->...", numbers)
-    worst = totals.flat[np.abs(totals - 1).argmax()]
+    totals = numbers.reshape(-1, numbers.shape[-1]) @ np.ones(numbers.shape[-1])
+    worst = max(totals.min(), totals.max(), key=lambda total: abs(total - 1))
     if abs(worst - 1) > min(0.0051 * numbers.shape[-1], 0.5):
         raise ValueError(
             f"{name} must be probabilities that sum to 1 over the classes, but one "
