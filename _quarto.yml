@@ -65,6 +65,7 @@ website:
           - book/13_blends.ipynb
           - book/14_icbp.ipynb
           - book/15_certificates.ipynb
+          - book/16_c45.ipynb
       - section: The papers
         contents: paper/*.ipynb
       - section: Benchmarks
@@ -94,6 +95,8 @@ website:
             contents: internals/formats/*.ipynb
           - section: Distillation
             contents: internals/distillation/*.ipynb
+          - section: Learners
+            contents: internals/learners/*.ipynb
           - section: Adapters
             contents: internals/adapters/*.ipynb
           - section: Pruning

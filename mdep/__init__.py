@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['compress', 'distill', 'compression_path', 'prune', 'report', 'member_predictions', 'select', 'subset', 'Selection',
-           'PrunedClassifier', 'PrunedRegressor', 'CEPCVClassifier', 'ICBPClassifier', 'icbp_pool', 'MDEP', 'PEP', 'EA',
-           'ReduceError', 'Kappa', 'Complementarity', 'MarginDistance', 'DREP', 'DHCEP', 'Caruana', 'TopK',
-           'BestIndividual', 'KeepAll', 'Method', 'Problem', 'minimize', 'compare', 'Comparison', 'experiment', 'table',
-           'reproduce', 'load_results', 'plot_margins', 'plot_fronts', 'plot_ablation', 'plot_critical_difference']
+           'PrunedClassifier', 'PrunedRegressor', 'CEPCVClassifier', 'C45Classifier', 'ICBPClassifier', 'icbp_pool',
+           'MDEP', 'PEP', 'EA', 'ReduceError', 'Kappa', 'Complementarity', 'MarginDistance', 'DREP', 'DHCEP', 'Caruana',
+           'TopK', 'BestIndividual', 'KeepAll', 'Method', 'Problem', 'minimize', 'compare', 'Comparison', 'experiment',
+           'table', 'reproduce', 'load_results', 'plot_margins', 'plot_fronts', 'plot_ablation',
+           'plot_critical_difference']
 
-# %% ../nbs/internals/api.ipynb #0ea5676c
+# %% ../nbs/internals/api.ipynb #ed0d7aa8
 from importlib import metadata as _metadata
 
 from .adapters.members import member_predictions, subset
@@ -19,6 +20,7 @@ from .compression.path import compression_path
 from .estimators.cepcv import CEPCVClassifier
 from .estimators.pruned import PrunedClassifier, PrunedRegressor
 from .evolve.minimizing import minimize
+from .learners.c45_classifier import C45Classifier
 from .learners.icbp import ICBPClassifier, icbp_pool
 from .methods.base import Method
 from .methods.baselines import BestIndividual, KeepAll, TopK
@@ -44,7 +46,7 @@ from .study.store import load_results
 from .study.tabulating import table
 from .study.workbench import experiment
 
-# %% ../nbs/internals/api.ipynb #a848e857
+# %% ../nbs/internals/api.ipynb #c40c434e
 __version__ = _metadata.version("mdep")
 _keep_old_addresses(globals())
 
@@ -52,7 +54,7 @@ _all_ = [
     "compress", "distill", "compression_path",
     "prune", "report", "member_predictions", "select", "subset", "Selection",
     "PrunedClassifier", "PrunedRegressor", "CEPCVClassifier",
-    "ICBPClassifier", "icbp_pool",
+    "C45Classifier", "ICBPClassifier", "icbp_pool",
     "MDEP", "PEP", "EA", "ReduceError", "Kappa", "Complementarity", "MarginDistance",
     "DREP", "DHCEP", "Caruana", "TopK", "BestIndividual", "KeepAll",
     "Method", "Problem", "minimize",

@@ -88,6 +88,8 @@ def shrink(hold):
     frame = pd.DataFrame(X).add_prefix("column ")
     mdep.CEPCVClassifier().fit(frame, y).predict(frame)
     mdep.ICBPClassifier(n_epochs=2).fit(X, y)
+    for nominal in [None, [0], range(6)]:
+        mdep.C45Classifier(categorical_features=nominal).fit(X.round(), y).predict(X)
 
 
 if __name__ == "__main__":

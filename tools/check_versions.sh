@@ -15,7 +15,7 @@ lowest() {
   # The last line has the tests of the libraries' private attributes and formats.
   .venv/bin/pytest -q -n 2 --disable-warnings \
     tests/test_{objectives,methods,select,scales,estimators,cepcv,plots,metrics}.py \
-    tests/test_{study,blends,groups,experiments,icbp,messages,compress}.py -m 'not slow' \
+    tests/test_{study,blends,groups,experiments,icbp,c45,messages,compress}.py -m 'not slow' \
     tests/test_{models,training_rows,trees,libraries,reading,claims,catboost,outputs}.py
 }
 

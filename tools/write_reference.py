@@ -26,7 +26,7 @@ GUIDES = {
     " Complementarity DHCEP DREP Kappa TopK BestIndividual KeepAll",
     "guide/09_your_own_method": "Method Problem minimize",
     "guide/10_experiments": "experiment table reproduce load_results plot_ablation"
-    " plot_critical_difference",
+    " plot_critical_difference C45Classifier",
     "guide/11_per_query": "CEPCVClassifier ICBPClassifier icbp_pool",
 }
 # A parameter that a docstring leaves out comes from the first of these that has it.

@@ -18,7 +18,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-latex-base
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-latex-base weka
       - run: make demo test test-slow notebooks lint
       - name: Check that the package and README are what the notebooks export
         run: |
@@ -38,7 +38,7 @@ jobs:
         with:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
-      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-latex-base
+      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-latex-base weka
       - run: pip install uv
       - run: bash tools/check_versions.sh ${{ matrix.versions }}
         shell: bash -el {0}

@@ -45,7 +45,7 @@ def count_members(
     count = round(max(wanted, n_nodes / max(constraints.splits, 3)))
     return max(int(min(count, constraints.members, n_nodes / 3)), 1)
 
-# %% ../../nbs/internals/distillation/12_backfitting.ipynb #76d55624
+# %% ../../nbs/internals/distillation/12_backfitting.ipynb #b6b05df7
 class Recalled(NamedTuple):
     """What a visit can know before the trees ahead of it have changed."""
 
@@ -149,7 +149,8 @@ class Backfit:
         recalled = each(self.recall, batches[0])
         for batch, following in pairwise([*batches, range(0)]):
             allowances = np.diff(ends[batch], prepend=spent).clip(max=most).tolist()
-            visits = each(visit, recalled, self.fitters, allowances)
+            share = each if len(batch) > 1 else map  # a lone visit keeps its cache
+            visits = share(visit, recalled, self.fitters, allowances)
             recalled = each(self.recall, following)
             for place, (cut, change) in zip(batch, list(visits), strict=True):
                 self.loss.move(place % self.n_outputs, change)

@@ -33,7 +33,7 @@ IS_COMPILING = not numba.config.DISABLE_JIT
 OPTIONS = {"error_model": "numpy"}  # a division by zero gives infinity, with no test
 KERNEL_OPTIONS = {"nogil": True, **OPTIONS}
 
-# %% ../../nbs/internals/support/02_jit.ipynb #ea604c81
+# %% ../../nbs/internals/support/02_jit.ipynb #d1100a2f
 COMPILED_LAYERS = (
     "support",
     "evolve",
@@ -42,6 +42,7 @@ COMPILED_LAYERS = (
     "methods",
     "trees",
     "distillation",
+    "learners",
 )
 
 
