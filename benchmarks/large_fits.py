@@ -58,7 +58,7 @@ def large_fits() -> list[dict[str, Any]]:
         for call, run in calls.items():
             runs = [
                 timed(run, n_jobs=n_jobs, random_state=0, progress=False)
-                for n_jobs in [1, 2] * (3 if n_classes == 2 else 2)
+                for n_jobs in [1, 2] * (4 if n_classes == 2 else 2)
             ]
             outputs = [small.predict_proba(X_test[:1000]) for _, small in runs]
             rows.append(
@@ -80,5 +80,4 @@ def large_fits() -> list[dict[str, Any]]:
                     ],
                 }
             )
-            print(rows[-1], flush=True)
     return rows

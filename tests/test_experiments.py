@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -28,7 +29,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import mdep
-from mdep.study.trials import Trial
+from mdep.study.trials import Trial, thirds_of
 from tests.make_fixtures import FIXTURES
 
 X, Y = load_wine(return_X_y=True)
@@ -391,6 +392,71 @@ def test_the_digits_suit_the_unit(scale, text):
 def test_a_table_refuses_by_name(options, message):
     with pytest.raises(ValueError, match=message):
         mdep.table(made_up({"a": 0.1}), **options)
+
+
+def test_latex_keeps_the_key_and_the_formats():
+    styled = mdep.table(made_up({"a_b": 0.1, "c": 0.3, "d": 0.2}))
+    styled.format_index(str.upper, axis=1).format({"c": lambda cell: f"{cell}%"})
+    styled.hide(["v"]).relabel_index(["{} & co", "m", "n", "o"]).hide(["d"], axis=1)
+    text = styled.to_latex()
+    assert r" & A\_B & C \\" in text and "±" not in text
+    assert re.search(r"(?m)^u \\& co & .* \$\\bullet\$\\% \\\\$", text)
+    key = re.findall(r"\\multicolumn\{3\}\{l\}\{\\footnotesize (.*)\} ", text)
+    assert r"$\bullet$ is where a\_b is lower" in " ".join(key)
+    assert text.endswith("\\end{tabular}\n") and "A_B" in styled.to_string()
+    assert "multicolumn" not in styled.set_caption("").to_latex()
+
+
+@pytest.mark.parametrize("y", [np.repeat(["a", "b", "c"], [168, 6, 4]), X[:, 0]])
+def test_stratified_thirds_are_alike(y):
+    thirds = thirds_of(y, True, seed=0)
+    assert sorted(np.concatenate(thirds)) == list(range(len(y)))
+    for cut in np.unique(y):
+        assert np.ptp([np.sum(y[rows] <= cut) for rows in thirds]) <= 1
+    assert not np.array_equal(np.sort(thirds[0]), np.sort(thirds_of(y, True, 1)[0]))
+
+
+def test_stratify_reaches_the_trials_and_is_never_mixed(tmp_path, trials):
+    run(stratify=True, n_splits=1)
+    counts = [
+        np.bincount(y) for _, y in (trials[0].validation_rows, trials[0].test_rows)
+    ]
+    assert np.abs(np.array(counts) - np.bincount(Y) / 3).max() < 1
+    run(out=tmp_path)
+    manifest = json.loads((tmp_path / "run.json").read_text())
+    del manifest["settings"]["stratify"]  # as 0.2.0 wrote it
+    (tmp_path / "run.json").write_text(json.dumps(manifest))
+    with pytest.raises(ValueError, match="stratify was False"):
+        run(out=tmp_path, stratify=True)
+
+
+def test_each_run_is_timed_with_any_search_that_it_shares(tmp_path, monkeypatch):
+    now = [0.0]
+
+    class Slow(mdep.TopK):
+        def search(self, problem):
+            now[0] += 7
+            return super().search(problem)
+
+    monkeypatch.setattr("mdep.study.trials.work_clock", lambda: now[0])
+    methods = dict.fromkeys("ab", Slow(3)) | {"c": "all"}
+    results = run(methods=methods, out=tmp_path, timed=True, n_runs=2)
+    assert results["seconds"].tolist() == [7, 7, 7, 7, 0, 0] * 2
+    assert results.equals(mdep.load_results(tmp_path, timed=True))
+    assert results.drop(columns="seconds").equals(mdep.load_results(tmp_path))
+    old = mdep.load_results(FIXTURES / "0.1.0" / "results", timed=True)
+    assert old["seconds"].isna().all()
+
+
+def test_the_papers_pool_takes_text_and_categories_as_nominal(trials):
+    frame = pd.DataFrame({"n": X[:, 0], "t": np.array(list("abc"))[Y], "c": Y % 2})
+    frame = frame.astype({"c": "category"}).mask(np.eye(len(Y), 3, dtype=bool))
+    results = run({"mine": (frame, Y)}, ["all"], "c4.5", 1)
+    assert results["error"].item() < 0.02 and results["size"].item() == 100
+    kinds = trials[0].pool.estimators_[0].categories_
+    assert kinds[0] is None and [len(own) for own in kinds[1:]] == [3, 2]
+    with pytest.raises(ValueError, match=r"pool must be one of.*c4\.5"):
+        run(pool="j48")
 
 
 ODD_NAMES = [

@@ -8,7 +8,12 @@ import pytest
 import mdep
 from mdep.methods import definitions
 from mdep.methods.definitions import Pool, best_prefix, offer, order_by
-from mdep.methods.pep import ArchiveSearch, variable_depth_search
+from mdep.methods.pep import (
+    ArchiveSearch,
+    begin_search,
+    random_flips,
+    variable_depth_search,
+)
 from mdep.methods.problem import make_problem
 from mdep.methods.registry import METHODS
 from mdep.support.bits import pack, unpack
@@ -90,8 +95,8 @@ def test_peps_memory_changes_nothing(seed):
     predictions, y = tied_pool(seed)
     pool = Pool(predictions, y)
     generator = np.random.default_rng(seed)
-    run = ArchiveSearch(make_problem(make_votes(predictions, y)))
-    run.archive.offer(run.entry(0b111))
+    problem = make_problem(make_votes(predictions, y))
+    run = ArchiveSearch(problem, np.array([[0b111]], np.uint64))
     archive = [{0, 1, 2}]
 
     def as_set(bits):
@@ -106,6 +111,24 @@ def test_peps_memory_changes_nothing(seed):
         run.step(draw, flips)
         ours = sorted(sorted(as_set(entry.bits)) for entry in run.archive.entries)
         assert ours == sorted(sorted(subset) for subset in archive)
+
+
+@pytest.mark.parametrize("max_size", [None, 1, 4])
+@pytest.mark.parametrize(("n_rows", "n_members"), [(12, 5), (40, 70), (700, 130)])
+def test_peps_compiled_loop_takes_the_same_steps(n_rows, n_members, max_size):
+    votes = make_votes(*simulated_pool(n_rows, n_members))
+    problem = make_problem(votes, max_size=max_size, random_state=0)
+    compiled = begin_search(problem)
+    assert not isinstance(compiled, ArchiveSearch)
+    general = ArchiveSearch(problem, compiled.subsets().copy())
+    for _ in range(30):
+        steps = (
+            problem.generator.random(100),
+            random_flips(problem.generator, 100, n_members),
+        )
+        compiled.steps(*steps)
+        general.steps(*steps)
+        np.testing.assert_array_equal(compiled.subsets(), general.subsets())
 
 
 def test_mdep_starts_from_the_best_members_and_repairs_children():

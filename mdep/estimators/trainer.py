@@ -34,9 +34,9 @@ from ..votes.splits import Split, cv_splits, read_groups, split_groups, split_ro
 # %% auto #0
 __all__ = ['bagged_trees', 'is_frozen', 'route_weights', 'route_groups', 'Examples', 'unset_seeds', 'train', 'Trainer']
 
-# %% ../../nbs/internals/estimators/01_trainer.ipynb #2acbe14f
+# %% ../../nbs/internals/estimators/01_trainer.ipynb #dbb0e413
 def bagged_trees(for_classes: bool = True) -> Any:
-    """Return the paper's pool, unfitted."""
+    """Return the default pool, unfitted."""
     if for_classes:
         tree = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2)
         return BaggingClassifier(tree, n_estimators=100)

@@ -29,10 +29,10 @@ from ..support.checks import Array, check_amounts, check_integer, check_number
 from ..votes.arguments import as_column, check_row_order
 
 # %% auto #0
-__all__ = ['read_columns', 'is_text', 'as_floats', 'as_codes', 'names_of', 'encode_columns', 'named_features', 'read_counts',
-           'C45Classifier']
+__all__ = ['read_columns', 'is_text', 'find_categories', 'as_floats', 'as_codes', 'names_of', 'encode_columns', 'named_features',
+           'read_counts', 'C45Classifier']
 
-# %% ../../nbs/internals/learners/03_c45_classifier.ipynb #63b60333
+# %% ../../nbs/internals/learners/03_c45_classifier.ipynb #de9ea00e
 def read_columns(X: Any) -> tuple[Sequence[Array], Array]:
     """Return the columns of a table, and which of them are declared categories."""
     if isinstance(X, pd.DataFrame):
@@ -57,6 +57,14 @@ def is_text(column: Array) -> bool:
         "bytes",
         "empty",
     )
+
+
+def find_categories(columns: Sequence[Array], is_declared: Array) -> list[Any]:
+    """Return the values of each nominal column, and None for each numeric one."""
+    return [
+        pd.factorize(column, sort=True)[1] if declared or is_text(column) else None
+        for column, declared in zip(columns, is_declared, strict=True)
+    ]
 
 
 def as_floats(column: Array, name: str) -> Array:
@@ -128,7 +136,7 @@ def named_features(given: Any, names: list[Any]) -> Array:
     is_named[[known.index(entry) for entry in entries.tolist()]] = True
     return is_named
 
-# %% ../../nbs/internals/learners/03_c45_classifier.ipynb #1dd68ca6
+# %% ../../nbs/internals/learners/03_c45_classifier.ipynb #92fb5410
 def read_counts(sample_weight: Any, n_rows: int) -> Array:
     """Return how many rows each row stands for."""
     if sample_weight is None:
@@ -203,10 +211,7 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
         is_declared |= named_features(self.categorical_features, names)
         kept = np.flatnonzero(weights)
         columns, weights = [column[kept] for column in columns], weights[kept]
-        categories = [
-            pd.factorize(column, sort=True)[1] if declared or is_text(column) else None
-            for column, declared in zip(columns, is_declared, strict=True)
-        ]
+        categories = find_categories(columns, is_declared)
         table = encode_columns(columns, categories, names)
         validate_data(self, X, skip_check_array=True)
         self.categories_, self._names = categories, names

@@ -177,13 +177,14 @@ def run_plan(
             )
             write_json(folder / "run.json", manifest, indent=1)
 
-# %% ../../nbs/internals/study/11_running.ipynb #0db8790b
+# %% ../../nbs/internals/study/11_running.ipynb #dd9578de
 def run_design(
     design: Design,
     sources: dict[str, Source],
     folder: Path | None,
     n_jobs: int | None,
     progress: bool,
+    timed: bool = False,
 ) -> pd.DataFrame:
     """Run whatever the folder lacks, if there is one, and return all the results."""
     from filelock import FileLock, Timeout  # here, to keep `import mdep` quick
@@ -203,4 +204,4 @@ def run_design(
             raise OSError(
                 f"{folder} is in use by another run. Wait for it, or choose another."
             ) from None
-    return results_table(plan.units)
+    return results_table(plan.units, timed)

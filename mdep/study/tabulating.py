@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['key_to_marks', 'is_best', 'as_html', 'table']
 
-# %% ../../nbs/internals/study/14_tabulating.ipynb #3cb60a34
+# %% ../../nbs/internals/study/14_tabulating.ipynb #f4b45621
 def key_to_marks(metric: str, first: object, test: str) -> str:
     """Explain a table, as HTML."""
     return escape(
-        f"Mean {metric} ± its standard deviation over splits; a row's least is bold. "
+        f"Mean {metric} and its standard deviation over splits; a row's least is bold. "
         f"● is where {first} is lower than that column by {TESTS[test]}, and ○ where "
         "it is higher. Win/tie/loss compares its means as printed, with no test."
     )
@@ -91,6 +91,7 @@ def table(
     styler = Table(data, uuid=digest(ascii(data.to_dict()).encode()), cell_ids=False)
     styler.format(as_html)
     styler.format_index(escape).format_index(escape, axis=1)
+    styler.formats = ()  # those are for HTML alone
     styler.map(lambda cell: "font-weight: bold" if is_best(cell) else None)
     styler.set_table_attributes(  # so that neither MathJax nor Quarto rewrites it
         'class="dataframe tex2jax_ignore mathjax_ignore" '

@@ -20,7 +20,7 @@ from ..support.checks import Array, check_choice
 
 # %% auto #0
 __all__ = ['TASKS', 'N_FEATURES', 'OTHER_COUNTS', 'Task', 'check_layout', 'read_arff', 'read_source', 'encode_features',
-           'load_task', 'paper_data']
+           'paper_data', 'load_task']
 
 # %% ../../nbs/internals/study/15_tasks.ipynb #f3c0ced8
 class Task(NamedTuple):
@@ -152,8 +152,8 @@ def read_source(name: str) -> tuple[pd.DataFrame, pd.Series]:
             f"With no network, set MDEP_DATA to a folder that holds {task.source}.arff."
         ) from error
 
-# %% ../../nbs/internals/study/15_tasks.ipynb #b1c90e76
-def encode_features(features: pd.DataFrame, missing_is_value: bool = False) -> Array:
+# %% ../../nbs/internals/study/15_tasks.ipynb #fd0a8c2b
+def encode_features(features: pd.DataFrame) -> Array:
     """Return a float matrix, with nominal features one-hot."""
     columns = []
     for _, feature in features.dropna(axis=1, how="all").items():
@@ -163,16 +163,14 @@ def encode_features(features: pd.DataFrame, missing_is_value: bool = False) -> A
         is_missing = feature.isna().to_numpy()
         # Not to_numpy(str), which can cut text to one letter if a cell is missing.
         text = np.where(is_missing, "?", np.array(feature.tolist(), str))
-        values = np.unique(text if missing_is_value else text[~is_missing])
+        values = np.unique(text[~is_missing])
         for value in values[1:] if len(values) == 2 else values:
-            columns.append(
-                np.where(is_missing & (not missing_is_value), np.nan, text == value)
-            )
+            columns.append(np.where(is_missing, np.nan, text == value))
     return np.column_stack(columns)
 
-# %% ../../nbs/internals/study/15_tasks.ipynb #51ebc21b
-def load_task(name: str) -> tuple[Array, Array]:
-    """Return X, and y as 0 and 1, for one of the MDEP paper's twenty tasks."""
+# %% ../../nbs/internals/study/15_tasks.ipynb #09ad2e4f
+def paper_data(name: str) -> DataSet:
+    """Load one of the MDEP paper's twenty tasks. Its y is 0 or 1."""
     task = TASKS[check_choice("task", name, TASKS)]
     features, target = read_source(name)
     columns = list(features.dropna(axis=1, how="all"))
@@ -191,10 +189,14 @@ def load_task(name: str) -> tuple[Array, Array]:
             f"{task.counts[1]} labelled {task.second!r}, but the data set "
             f"{task.source} has {counts[0]} and {counts[1]}."
         )
-    X = encode_features(features[first | second], name == "house-votes-84")
-    return X, second[first | second].to_numpy(np.int64)
+    table = features[first | second].dropna(axis=1, how="all")
+    if name == "house-votes-84":  # where a gap is a third way to vote
+        table = table.astype(object).fillna("?")
+    y = second[first | second].to_numpy(np.int64)
+    return DataSet(name, encode_features(table), y, table=table)
 
 
-def paper_data(task: str) -> DataSet:
-    """Load one of the twenty tasks, for an experiment."""
-    return DataSet(task, *load_task(task))
+def load_task(name: str) -> tuple[Array, Array]:
+    """Return a task's X, with nominal features one-hot, and its y."""
+    data = paper_data(name)
+    return data.X, data.y
