@@ -10,7 +10,7 @@ import pandas as pd
 JAR = Path("/usr/share/java/weka.jar")
 
 
-def write_arff(path, X, y):
+def write_arff(path: Path, X: pd.DataFrame, y: pd.Series) -> str:
     """Write a frame and a categorical target. Names and values become numbers."""
     lines, table = ["@relation rows"], {}
     for place, (_, column) in enumerate([*X.items(), ("y", y)]):
@@ -24,12 +24,19 @@ def write_arff(path, X, y):
     return str(path)
 
 
-def run_weka(*arguments):
+def run_weka(*arguments: object) -> str:
     command = ["java", "-XX:+UseSerialGC", "-cp", str(JAR), *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def j48_predictions(folder, X, y, X_new, y_new, *options):
+def j48_predictions(
+    folder: Path,
+    X: pd.DataFrame,
+    y: pd.Series,
+    X_new: pd.DataFrame,
+    y_new: pd.Series,
+    *options: object,
+) -> tuple[pd.Index, np.ndarray]:
     """Return J48's class for each new row, and the probability that it gives that."""
     training = write_arff(folder / "training.arff", X, y)
     new = write_arff(folder / "new.arff", X_new, y_new)

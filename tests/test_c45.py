@@ -113,6 +113,7 @@ def test_every_form_of_the_rows_gives_one_tree():
         (objects.convert_dtypes(), None),
         (polars.DataFrame(objects.to_dict("list")), None),
         (numbered.astype(dict.fromkeys(nominal, "category")), None),
+        (X.assign(f=X["f"].cat.set_categories([f"v{9 - n}" for n in range(10)])), None),
         (numbered, nominal),
         (as_codes(X), [3, 4, 5]),
         (np.asfortranarray(as_codes(X)), [False] * 3 + [True] * 3),

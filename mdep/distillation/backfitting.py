@@ -45,7 +45,7 @@ def count_members(
     count = round(max(wanted, n_nodes / max(constraints.splits, 3)))
     return max(int(min(count, constraints.members, n_nodes / 3)), 1)
 
-# %% ../../nbs/internals/distillation/12_backfitting.ipynb #b6b05df7
+# %% ../../nbs/internals/distillation/12_backfitting.ipynb #a39a6285
 class Recalled(NamedTuple):
     """What a visit can know before the trees ahead of it have changed."""
 
@@ -164,7 +164,7 @@ class Backfit:
             [cut.alpha for cut in self.cuts.values()],
             self.settings.sharing,
         )
-        moves = sharing * np.tanh(np.log(alphas / np.median(alphas)))
+        moves = sharing * np.tanh(np.log(np.divide(alphas, np.median(alphas))))
         return (np.diff(ends, prepend=0) + sharing + 1e-9) * np.exp(moves)  # never none
 
     def sweep(self, n_nodes: int, n_sweeps: int, progress: bool = False) -> None:

@@ -120,7 +120,7 @@ def divided(test: Test, X: Array, weights: Array) -> Array:
     answers[:, np.isnan(X[:, test.feature])] = sizes[:, None] / sizes.sum()
     return answers[:, :, None] * weights
 
-# %% ../../nbs/book/16_c45.ipynb #ecf9ad3d
+# %% ../../nbs/book/16_c45.ipynb #b53ba1c8
 @dataclass
 class Node:
     """The class counts of the rows that reach a node, and any test and children."""
@@ -144,7 +144,7 @@ def grow(X: Array, weights: Array, n_values: Array, least: float = 2) -> Node:
 
     def subtree(weights: Array) -> Node:
         test = best_test(X, weights, n_values, is_averaged, least)
-        parts = divided(test, X, weights) if test else []
+        parts = list(divided(test, X, weights)) if test else []
         return Node(weights.sum(axis=0), test, [subtree(part) for part in parts])
 
     return collapse(subtree(weights))
@@ -186,13 +186,13 @@ def pessimistic_errors(
     flawless = total * (1 - confidence ** (1 / total))
     return errors if mistakes >= 1 else flawless + mistakes * (errors - flawless)
 
-# %% ../../nbs/book/16_c45.ipynb #ea8ad9dc
+# %% ../../nbs/book/16_c45.ipynb #6ba9ef6f
 SLACK = 0.1 + ROUNDING  # of estimated errors, in favour of the simpler tree
 
 
 def refilled(node: Node, X: Array, weights: Array) -> Node:
     """Return a tree with the same tests, and the counts of other rows."""
-    parts = divided(node.test, X, weights) if node.test else []
+    parts = list(divided(node.test, X, weights)) if node.test else []
     children = [
         refilled(child, X, part)
         for child, part in zip(node.children, parts, strict=True)

@@ -194,7 +194,7 @@ def fault_of(unit: Any, task: str, settings: dict[str, Any]) -> str:
         return "lacks the seconds of a run"
     return ""
 
-# %% ../../nbs/internals/study/07_store.ipynb #0dc73dfb
+# %% ../../nbs/internals/study/07_store.ipynb #a46d823e
 def read_units(folder: Path, task: str) -> Units:
     """Return a task's finished units."""
     settings = read_manifest(folder)["settings"]
@@ -218,7 +218,7 @@ def read_all_units(folder: Path) -> dict[str, Units]:
 
 def results_table(units: dict[str, Units], timed: bool = False) -> pd.DataFrame:
     """Lay out units, with a row per run."""
-    rows = [
+    rows: list[tuple[Any, ...]] = [
         (task, split, method, run, *outcome)
         for task in units
         for split in sorted(units[task])

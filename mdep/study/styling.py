@@ -52,7 +52,7 @@ def as_latex(value: Any) -> str:
     text = unicodedata.normalize("NFC", " ".join(str(value).split()))
     return "".join(map(latex_character, text))
 
-# %% ../../nbs/internals/study/13_styling.ipynb #e59f9254
+# %% ../../nbs/internals/study/13_styling.ipynb #c6c6883a
 def as_typst(value: Any) -> str:
     """Return Typst that prints a value's text."""
     return re.sub(r"[][\\#$*_`<>@~/=+-]", r"\\\g<0>", str(value))
@@ -119,12 +119,14 @@ class Table(Styler):
         other.caption = None if isinstance(self.caption, Key) else self.caption
         return other
 
-    def key_rows(self) -> str:
-        """Return the key as rows of a tabular, in lines no wider than the table."""
-        lines = Styler.to_string(self.written_with(str), delimiter="\t").splitlines()
-        if not isinstance(self.caption, Key) or not lines:
+    def key_rows(self, tabular: str) -> str:
+        """Return the key as more rows for a tabular, in lines no wider than it."""
+        if not isinstance(self.caption, Key):
             return ""
-        width, count = max(*map(len, lines), 40), lines[-1].count("\t") + 1
+        width = max([40, *map(len, str(self.to_string()).splitlines())])
+        count = 1 + max(
+            len(re.findall(r"(?<!\\)&", row)) for row in tabular.split("\n")
+        )
         return "".join(
             rf"\multicolumn{{{count}}}{{l}}{{\footnotesize {as_latex(line)}}} \\" + "\n"
             for line in textwrap.wrap(html.unescape(self.caption), width)
@@ -153,7 +155,7 @@ class Table(Styler):
         text = Styler.to_latex(other, **{"convert_css": True, **options})
         text = re.sub(
             r"(?=\\end\{(tabular|longtable)\})",
-            lambda _: self.key_rows(),
+            lambda _: self.key_rows(text),
             text,
             count=1,
         )
