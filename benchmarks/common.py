@@ -28,7 +28,7 @@ def load_set(name: str) -> tuple[Array, Array]:
 def real_pool(name: str, model: Any = None) -> tuple[Array, Array]:
     """Train on a third of a data set, and return the votes on a second third.
 
-    With no `model`, they are the labels of the paper's 100 bagged trees.
+    With no `model`, they are the labels of 100 bagged trees.
     """
     X, y = load_set(name)
     thirds = np.array_split(np.random.default_rng(0).permutation(len(y)), 3)

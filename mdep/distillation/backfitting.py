@@ -45,7 +45,7 @@ def count_members(
     count = round(max(wanted, n_nodes / max(constraints.splits, 3)))
     return max(int(min(count, constraints.members, n_nodes / 3)), 1)
 
-# %% ../../nbs/internals/distillation/12_backfitting.ipynb #a39a6285
+# %% ../../nbs/internals/distillation/12_backfitting.ipynb #556e580e
 class Recalled(NamedTuple):
     """What a visit can know before the trees ahead of it have changed."""
 
@@ -72,11 +72,8 @@ class Backfit:
 
     def recall(self, place: int) -> Recalled:
         """Send the rows down a tree, or down its seed if it has not been fitted."""
-        rows, (member, output) = (
-            self.transfer.taught.rows,
-            divmod(place, self.n_outputs),
-        )
-        own = self.loss.stand_in(output)
+        member, output = divmod(place, self.n_outputs)
+        rows, own = self.transfer.taught.rows, self.loss.stand_in(output)
         if place in self.cuts:
             nodes, values, _ = self.cuts[place].tree
             own[:] = 0
@@ -160,12 +157,10 @@ class Backfit:
 
     def next_shares(self, ends: Array) -> Array:
         """Return the trees' shares of the splits, moved towards the greater alphas."""
-        alphas, sharing = (
-            [cut.alpha for cut in self.cuts.values()],
-            self.settings.sharing,
-        )
-        moves = sharing * np.tanh(np.log(np.divide(alphas, np.median(alphas))))
-        return (np.diff(ends, prepend=0) + sharing + 1e-9) * np.exp(moves)  # never none
+        alphas = np.array([cut.alpha for cut in self.cuts.values()])
+        moves = self.settings.sharing * np.tanh(np.log(alphas / np.median(alphas)))
+        own = np.diff(ends, prepend=0) + self.settings.sharing + 1e-9  # never none
+        return own * np.exp(moves)
 
     def sweep(self, n_nodes: int, n_sweeps: int, progress: bool = False) -> None:
         """Make `n_sweeps` sweeps, and one more that only cuts and refits the leaves."""
@@ -175,9 +170,8 @@ class Backfit:
         bar = watched_range((n_sweeps + 1) * len(self.batches()), "Fitting", progress)
         with threaded_map(self.n_threads) as each, closing(bar):
             for sweep in range(n_sweeps + 1):
-                ends = np.rint(
-                    n_splits * (self.shares.cumsum() / self.shares.sum())
-                ).astype(int)
+                shares = self.shares.cumsum() / self.shares.sum()
+                ends = np.rint(n_splits * shares).astype(int)
                 for _ in self.visit_all(ends, step, sweep < n_sweeps, each):
                     next(bar)
                 sizes = np.array([cut.n_splits for cut in self.cuts.values()])

@@ -32,7 +32,7 @@ from ..votes.arguments import as_column, check_row_order
 __all__ = ['Column', 'read_columns', 'distinct', 'sorted_values', 'is_text', 'find_categories', 'as_floats', 'as_codes',
            'names_of', 'encode_columns', 'named_features', 'read_counts', 'C45Classifier']
 
-# %% ../../nbs/internals/learners/03_c45_classifier.ipynb #3b0d57d2
+# %% ../../nbs/internals/learners/03_c45_classifier.ipynb #a675c96d
 Column: TypeAlias = "Array | pd.Categorical"
 
 
@@ -69,11 +69,8 @@ def is_text(column: Array) -> bool:
     """Say whether a column holds only text and gaps."""
     if column.dtype.kind != "O":
         return column.dtype.kind in "SU"
-    return pd.api.types.infer_dtype(column[~pd.isna(column)]) in (
-        "string",
-        "bytes",
-        "empty",
-    )
+    kind = pd.api.types.infer_dtype(column[~pd.isna(column)])
+    return kind in ("string", "bytes", "empty")
 
 
 def find_categories(columns: Sequence[Column], is_named: Array) -> list[Any]:
