@@ -53,7 +53,7 @@ LONG_SEARCH = """
 import mdep
 from benchmarks.common import large_pool
 pool = large_pool(100_000, 1000)
-mdep.select(*pool, mdep.MDEP(n_generations=2))
+mdep.select(*pool, mdep.MDEP(n_generations=2), n_jobs=2)  # to compile
 try:
     print("searching", flush=True)
     mdep.select(*pool, mdep.MDEP(n_generations=10**6), n_jobs=2, progress=False)
