@@ -1,10 +1,14 @@
-# Every target does its own set-up, in .venv. Only `docs` needs more than Python 3.11+.
+# Every target does its own set-up, in .venv, and needs only Python 3.11 or later.
+# `docs` and `check` also need the programs of tools/install_programs.sh.
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 METADATA := settings.ini setup.py pyproject.toml
+WITH_TOOLS := $(if $(wildcard .tools),micromamba run -p $(CURDIR)/.tools)
+CHECKS := test-slow check-site check-package check-lowest check-newest
 
-.PHONY: demo test test-slow notebooks lab export outputs lint docs readme benchmarks quarto
+.PHONY: demo test notebooks lab export outputs lint docs readme benchmarks quarto
+.PHONY: check $(CHECKS)
 
 demo: .venv/has-run
 	$(BIN)/mdep demo
@@ -12,9 +16,23 @@ demo: .venv/has-run
 test: .venv/has-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m 'not slow'
 
+# All that is too slow for .ci/run. The last three test what is committed.
+check: $(CHECKS)
+
 # `mdep compile`, runs that are killed and resumed, and long simulations.
 test-slow: .venv/has-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
+
+check-site: docs
+	$(BIN)/python -m tools.check_site chromium
+	$(BIN)/python -m tools.check_site firefox
+
+check-package: .venv/has-dev
+	bash tools/check_package.sh
+	$(WITH_TOOLS) actionlint
+
+check-lowest check-newest: check-%: .venv/has-dev
+	bash tools/check_versions.sh $*
 
 # Run notebooks in fresh kernels, with their inline checks: make notebooks ONLY=book
 notebooks: .venv/has-dev
@@ -47,7 +65,7 @@ readme: .venv/has-dev
 docs: quarto .venv/has-dev
 	rm -rf _proc
 	PYTHONPATH=. $(BIN)/nbdev-proc-nbs
-	cd _proc && quarto render --quiet
+	cd _proc && $(WITH_TOOLS) quarto render --quiet
 	rm -rf _docs && mv _proc/_docs _docs
 	cd nbs && find . -name '*.ipynb' -not -path '*/.*' -exec cp {} ../_docs/{} \;
 	$(BIN)/python tools/write_archive.py _docs/mdep.zip
@@ -57,7 +75,7 @@ benchmarks: .venv/has-dev .venv/has-benchmarks
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
 
 quarto:
-	@command -v quarto >/dev/null || { \
+	@$(WITH_TOOLS) quarto --version >/dev/null || { \
 	  echo "The site needs Quarto. Get it from https://quarto.org/docs/get-started/"; \
 	  echo "or with: conda install -c conda-forge quarto"; exit 1; }
 

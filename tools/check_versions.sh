@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Test a fresh clone on the `lowest` or the `newest` versions of everything.
+# `newest-formats` runs only the tests that a library's new release usually breaks.
 # Run it from the top of a clone, with uv and micromamba on PATH.
 set -euo pipefail
 work=$(mktemp -d)
@@ -12,11 +13,10 @@ lowest() {
   uv pip install --quiet --python .venv --resolution lowest-direct --editable . \
     'pytest>=8' 'pytest-xdist>=3.5' 'imbalanced-learn>=0.13' 'lightgbm>=4.6' \
     'xgboost-cpu>=2.1.4' 'polars>=1.20' 'catboost>=1.2.8'
-  # The last line has the tests of the libraries' private attributes and formats.
-  .venv/bin/pytest -q -n 2 --disable-warnings \
-    tests/test_{objectives,methods,select,scales,estimators,cepcv,plots,metrics}.py \
-    tests/test_{study,blends,groups,experiments,icbp,c45,messages,compress}.py -m 'not slow' \
-    tests/test_{models,training_rows,trees,libraries,reading,claims,catboost,outputs}.py
+  # The tools for testing are as new as those libraries allow.
+  uv pip freeze --quiet --python .venv --exclude-editable >"$work/lowest.txt"
+  uv pip install --quiet --python .venv --constraint "$work/lowest.txt" --editable '.[dev]'
+  .venv/bin/pytest -q -n 2 --disable-warnings -m 'not slow'
 }
 
 # The newest Python for which each of our dependencies has a wheel.
@@ -35,19 +35,25 @@ make_newest_python() {
   return 1
 }
 
+# Run the demo, and then pytest with these arguments.
 newest() {
   make_newest_python
-  make demo PYTHON="$work/python/bin/python"
-  .venv/bin/pip freeze --exclude-editable >"$work/newest.txt"
-  make .venv/has-dev
+  uv venv --quiet --python "$work/python/bin/python" .venv
+  uv pip install --quiet --python .venv --editable .
+  .venv/bin/mdep demo
+  uv pip freeze --quiet --python .venv --exclude-editable >"$work/newest.txt"
+  uv pip install --quiet --python .venv --editable '.[dev]'
   # A tool for testing may have asked for an older library than a user would get.
-  .venv/bin/pip install --quiet --no-deps --requirement "$work/newest.txt"
+  uv pip install --quiet --python .venv --no-deps --requirement "$work/newest.txt"
   .venv/bin/python --version
-  .venv/bin/pip list | grep -iE '^(scikit-learn|xgboost|lightgbm|numba|numpy|pandas)'
-  make test
+  uv pip list --quiet --python .venv |
+    grep -iE '^(scikit-learn|xgboost|lightgbm|catboost|numba|numpy|pandas)'
+  .venv/bin/pytest -q -m 'not slow' "$@"
 }
 
 case "${1:-}" in
-lowest | newest) "$1" ;;
-*) echo "usage: $0 lowest|newest" >&2 && exit 2 ;;
+lowest) lowest ;;
+newest) newest -n 2 ;;
+newest-formats) newest tests/test_{trees,libraries,catboost,outputs}.py ;;
+*) echo "usage: $0 lowest|newest|newest-formats" >&2 && exit 2 ;;
 esac

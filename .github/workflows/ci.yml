@@ -18,50 +18,34 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-latex-base weka
-      - run: make demo test test-slow notebooks lint
-      - name: Check that the package and README are what the notebooks export
-        run: |
-          make export readme
-          git status --short
-          test -z "$(git status --porcelain)"
+      - uses: mamba-org/setup-micromamba@v2
+      - run: sudo bash tools/install_programs.sh tests
+      - run: .ci/run
 
-  versions:
+  # The parts of `make check`, side by side.
+  check:
     runs-on: ubuntu-latest
     strategy:
       fail-fast: false
       matrix:
-        versions: [lowest, newest]
+        target: [test-slow, check-site, check-package, check-lowest, check-newest]
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
-      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends texlive-latex-base weka
-      - run: pip install uv
-      - run: bash tools/check_versions.sh ${{ matrix.versions }}
-        shell: bash -el {0}
-
-  site:
-    runs-on: ubuntu-latest
-    steps:
-      - uses: actions/checkout@v7
-      - uses: actions/setup-python@v7
-        with:
-          python-version: "3.11"
-      - uses: quarto-dev/quarto-actions/setup@v2
-      - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends fonts-lmodern
-      - run: make docs
-      - run: .venv/bin/python -m tools.check_site chromium
-      - run: .venv/bin/python -m tools.check_site firefox
-      - uses: actions/upload-pages-artifact@v5
+      - run: sudo bash tools/install_programs.sh tests
+      - run: micromamba create -y -p "$PWD/.tools" -c conda-forge quarto actionlint
+      - run: make ${{ matrix.target }}
+      - if: matrix.target == 'check-site'
+        uses: actions/upload-pages-artifact@v5
         with:
           path: _docs
 
   publish:
     if: github.event_name == 'push'
-    needs: [test, versions, site]
+    needs: [test, check]
     runs-on: ubuntu-latest
     permissions:
       pages: write
