@@ -23,7 +23,7 @@ from benchmarks.compression import TUNING
 from benchmarks.quality import REGRESSION
 from benchmarks.retraining import SIMULATED, full_model, losses, split_set
 from mdep.compression.compressor import Compressor, Shape
-from mdep.compression.labelled_rows import as_shares
+from mdep.compression.labelled_rows import is_halved
 from mdep.compression.subjects import own_subject
 from mdep.distillation.hyperparameters import HYPERPARAMETERS
 from mdep.formats.base import read_rows
@@ -60,7 +60,8 @@ def run_split(
         vars(compressor).pop("aim", None)
         small = compressor.fit(Shape(n_nodes)).result()
         seconds = time.process_time() - start
-        outputs = as_shares(opened, small.predict(test_rows))
+        outputs = small.predict(test_rows)
+        outputs = np.hstack([1 - outputs, outputs]) if is_halved(opened) else outputs
         found = losses(outputs[:, 0] if opened.classes is None else outputs, y_test)
         about = {"model": kind, "divisor": divisor, "set": name, "seed": seed}
         rows.append(

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import mdep
-from mdep.adapters.wrappers import last_step
 from mdep.formats.families import open_format
+from mdep.support.wrappers import last_step
 from tests.tree_models import QUICKLY, case, outputs, tree_sizes
 
 pytestmark = [

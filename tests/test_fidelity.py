@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
 import mdep
-from mdep.compression.bounds import rows_needed, share_at_most
+from mdep.judging.bounds import rows_needed, share_at_most
 from tests.tree_models import HGB, QUICKLY, case, outputs, tree_sizes
 
 pytestmark = pytest.mark.usefixtures("quick_fits")

@@ -17,9 +17,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import mdep
-from mdep.adapters.wrappers import last_step, with_last_step
 from mdep.formats import forests, lightgbm_models, xgboost_models
 from mdep.formats.families import open_format
+from mdep.support.wrappers import last_step, with_last_step
 from mdep.trees.nodes import Tree, make_nodes
 from tests.tree_models import (
     DENSE,

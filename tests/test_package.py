@@ -30,6 +30,7 @@ LAYERS = [
     "kernels",
     "methods",
     "selection",
+    "judging",
     "trees",
     "formats",
     "distillation",

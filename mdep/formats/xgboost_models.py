@@ -30,8 +30,8 @@ from mdep.trees.nodes import (
 )
 
 # %% auto #0
-__all__ = ['OBJECTIVES', 'NOT_MEANS', 'PREDICTS_SCORES', 'next_float', 'swap_categorical', 'read_json_tree', 'with_vector_leaves',
-           'write_json_tree', 'booster_of', 'trees_in', 'dropout_in', 'XGBoost']
+__all__ = ['OBJECTIVES', 'NOT_MEANS', 'next_float', 'swap_categorical', 'read_json_tree', 'with_vector_leaves', 'write_json_tree',
+           'booster_of', 'trees_in', 'dropout_in', 'XGBoost']
 
 # %% ../../nbs/internals/formats/06_xgboost_models.ipynb #793af405
 def next_float(values: Array, towards: float) -> Array:
@@ -130,7 +130,7 @@ def write_json_tree(
         "tree_param": {**shape, "size_leaf_vector": str(width)},
     }
 
-# %% ../../nbs/internals/formats/06_xgboost_models.ipynb #e2e0a10f
+# %% ../../nbs/internals/formats/06_xgboost_models.ipynb #a2fd9c75
 OBJECTIVES = {
     "reg:squarederror": IDENTITY,
     "reg:logistic": LOGIT,
@@ -151,7 +151,6 @@ NOT_MEANS = [
     "rank:ndcg",
     "rank:pairwise",
 ]
-PREDICTS_SCORES = ["binary:logitraw", "multi:softmax"]
 
 
 def booster_of(model: Any) -> Any:
@@ -169,7 +168,7 @@ def dropout_in(document: dict[str, Any]) -> dict[str, Any]:
     booster = document["learner"]["gradient_booster"]
     return booster if "weight_drop" in booster else trees_in(document)
 
-# %% ../../nbs/internals/formats/06_xgboost_models.ipynb #d8b1f749
+# %% ../../nbs/internals/formats/06_xgboost_models.ipynb #a8e2544e
 class XGBoost(Format):
     """An XGBoost Booster, or a wrapper of one."""
 
@@ -187,13 +186,10 @@ class XGBoost(Format):
         self.check(learner)
         self.n_features = booster.num_features()
         self.estimates_mean = self.objective in OBJECTIVES
-        self.ranks = self.objective.startswith("rank")
         is_stopped = booster is not model and booster.attr("best_iteration") is not None
         self.ensemble = self.read(
             learner, model.best_iteration + 1 if is_stopped else -1
         )
-        if booster is model and self.objective.startswith(("binary", "multi")):
-            self.classes = np.arange(max(len(self.ensemble.base), 2))
         if self.ensemble.link in (LOGIT, SOFTMAX):  # where the weights are Hessians
             share = self.ensemble.link.apply(self.ensemble.base[None])[0, 0]
             self.row_weight = share * (1 - share) * min(len(self.ensemble.base), 2)
@@ -205,9 +201,8 @@ class XGBoost(Format):
         settings = settings.get("gbtree", settings)["tree_train_param"]
         shown = self.ensemble.each_tree() if self.ensemble.width == 1 else []
         self.signs = signs_of(shown, self.n_features)
-        declared = re.findall(r"-?\d", settings["monotone_constraints"])
-        for feature, sign in enumerate(map(int, declared[: self.n_features])):
-            self.signs[feature] = sign or self.signs[feature]
+        declared = self.predictor.interface.signs
+        self.signs = np.where(declared, declared, self.signs)
         self.limits_interactions = bool(
             re.search(r"\d", settings["interaction_constraints"])
         )
@@ -251,23 +246,13 @@ class XGBoost(Format):
         )
         return scores.ravel().astype(np.float64)
 
-    def accept(self, X: Any) -> Any:
-        if not hasattr(type(X), "num_row"):
-            return super().accept(X)
-        names = self.booster.feature_names
-        extras = {
-            "a base_margin: pass the rows, and an offset": X.get_base_margin().size,
-            "weights: pass the rows, and the weights apart": X.get_weight().size,
-            "categories: pass the rows themselves": "c" in (X.feature_types or []),
-            f"other feature names than {names}": names and X.feature_names != names,
-        }
-        if causes := [cause for cause, is_there in extras.items() if is_there]:
-            raise ValueError(f"X is a DMatrix with {causes[0]}.")
-        return X.get_data()
-
     def matrix(self, X: Any) -> Any:
         import xgboost
 
+        if isinstance(self.model, xgboost.XGBRanker) and "qid" in getattr(
+            X, "columns", ()
+        ):
+            X = X.drop(columns="qid")  # as its own predict does
         types = None
         has_codes = trees_in(self.document).get("cats", {}).get("enc")
         if has_codes and hasattr(X, "columns"):
@@ -280,35 +265,8 @@ class XGBoost(Format):
     def numbers(self, X: Any) -> Any:
         return self.matrix(X).get_data()
 
-    def outputs(self, model: Any, X: Any) -> Array:
-        as_scores = self.objective in PREDICTS_SCORES
-        if model is booster_of(model):
-            kind = "margin" if as_scores else "value"
-            found = model.inplace_predict(
-                X, predict_type=kind, validate_features=hasattr(X, "columns")
-            )
-        elif as_scores:
-            found = model.predict(X, output_margin=True)
-        else:
-            return super().outputs(model, X)
-        found = found.reshape(len(found), -1)
-        return self.ensemble.link.apply(found) if as_scores else found
-
     def score_shifts(self, offsets: Array) -> Array:
         return offsets - self.ensemble.base
-
-    def shifted_outputs(self, model: Any, X: Any, offsets: Array) -> Array:
-        offsets = offsets[:, 0] if offsets.shape[1] == 1 else offsets
-        if model is booster_of(model):
-            scores = model.inplace_predict(
-                X,
-                predict_type="margin",
-                validate_features=hasattr(X, "columns"),
-                base_margin=offsets,
-            )
-        else:
-            scores = model.predict(X, output_margin=True, base_margin=offsets)
-        return self.ensemble.link.apply(scores.reshape(len(offsets), -1))
 
     def class_weights(self, truth: Array, weights: Array) -> Array:
         return np.where(truth == 1, self.positive_weight, 1.0)

@@ -17,7 +17,7 @@ from ..support.jit import helper, kernel
 __all__ = ['NODE', 'Training', 'branch_of', 'branch_shares', 'divide', 'count_classes', 'weighted_log', 'judge_nominal',
            'judge_numeric', 'lower_threshold', 'best_feature', 'inherit_orders', 'with_room', 'grow_nodes']
 
-# %% ../../nbs/internals/learners/01_c45_growing.ipynb #6c7a1f6d
+# %% ../../nbs/internals/learners/01_c45_growing.ipynb #f7813cad
 NODE = np.dtype(
     [
         ("feature", np.int64),
@@ -36,6 +36,7 @@ class Training(NamedTuple):
     n_values: Array  # of each nominal feature, and -1 for a numeric one
     labels: Array
     n_classes: int
+    is_stopped: Array  # of one flag, which another thread may set
 
 
 @helper
@@ -196,7 +197,7 @@ def lower_threshold(column: Array, order: Array, low: float, high: float) -> flo
             last = middle
     return low
 
-# %% ../../nbs/internals/learners/01_c45_growing.ipynb #630b6c00
+# %% ../../nbs/internals/learners/01_c45_growing.ipynb #d2660bc8
 @helper
 def best_feature(gains: Array, splits: Array, is_averaged: Array) -> int:
     """Return the best gain ratio among the gains of at least the mean, or else -1."""
@@ -252,7 +253,7 @@ def grow_nodes(
     least: float,
 ) -> Array:
     """Return the whole tree, before any pruning."""
-    columns, n_values, labels, n_classes = training
+    columns, n_values, labels, n_classes, is_stopped = training
     nodes, count = np.zeros(64, NODE), 1
     counts, scores = (
         np.empty(n_classes, np.float64),
@@ -265,7 +266,7 @@ def grow_nodes(
     )
     nodes[0]["mistakes"] = count_classes(labels, all_rows, all_weights, counts)[1]
     waiting = [(0, all_rows, all_weights, all_orders)]
-    while waiting:
+    while waiting and not is_stopped[0]:
         index, rows, weights, orders = waiting.pop()
         for place in range(len(rows)):
             row_weights[rows[place]] = weights[place]

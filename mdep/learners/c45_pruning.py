@@ -29,7 +29,7 @@ def collapse_nodes(nodes: Array) -> None:
         elif below[index] >= node["mistakes"] - 1e-3:
             node["n_branches"] = 0
 
-# %% ../../nbs/internals/learners/02_c45_pruning.ipynb #3c01994a
+# %% ../../nbs/internals/learners/02_c45_pruning.ipynb #e60e5571
 @kernel
 def errors_below(
     nodes: Array,
@@ -70,7 +70,7 @@ def prune_nodes(
     counts = np.zeros((len(nodes), training.n_classes), np.float64)
     totals, errors = np.zeros(len(nodes), np.float64), np.zeros(len(nodes), np.float64)
     waiting = [(0, all_rows, all_weights, 0)]
-    while waiting:
+    while waiting and not training.is_stopped[0]:
         index, rows, weights, n_met = waiting.pop()
         node = nodes[index]
         if n_met == 0:

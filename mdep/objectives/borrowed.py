@@ -19,13 +19,13 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import Tags
 
 from .whole_losses import first_leaders
-from ..support.checks import Array, warn
+from ..support.checks import Array
 from ..votes.labels import label_array
 from ..votes.pool import Votes, precision_of
 
 # %% auto #0
 __all__ = ['sorted_codes', 'as_outputs', 'StandIn', 'Asked', 'Listener', 'is_scorer', 'what_it_reads', 'Misfit', 'Borrowed',
-           'Named', 'coded', 'right_and_wrong', 'check_function', 'borrow_function']
+           'Named', 'coded', 'right_and_wrong', 'check_function', 'borrow_function', 'borrow_scorer']
 
 # %% ../../nbs/internals/objectives/03_borrowed.ipynb #aceed344
 def sorted_codes(votes: Votes) -> list[int]:
@@ -187,7 +187,7 @@ def coded(votes: Votes) -> Votes:
     """Return votes whose labels are their codes."""
     return replace(votes, classes=list(range(votes.n_classes)))
 
-# %% ../../nbs/internals/objectives/03_borrowed.ipynb #eb52909f
+# %% ../../nbs/internals/objectives/03_borrowed.ipynb #5ded720e
 def right_and_wrong(votes: Votes) -> tuple[Array, Array]:
     """Return the shares of a vote that is always right, and of one that never is."""
     if votes.kind == "values":
@@ -231,9 +231,10 @@ def borrow_function(function: Callable[..., Any], votes: Votes) -> Borrowed:
         faults.append(f"Given {reads}: {loss.fault}.")
         loss.fault = ""
         if wrong < right < np.inf:
-            warn(
+            raise ValueError(
                 "scoring is minimised, but it is higher for right predictions than for "
-                "wrong ones. If higher is better, pass make_scorer(your_function)."
+                "wrong ones. If higher is better, pass make_scorer(your_function). If "
+                "not, pass make_scorer(your_function, greater_is_better=False)."
             )
         if right != wrong:
             return loss
@@ -241,3 +242,18 @@ def borrow_function(function: Callable[..., Any], votes: Votes) -> Borrowed:
     if not usable:
         raise ValueError(f"scoring has no value on these rows. {' '.join(faults)}")
     return usable[0]
+
+
+def borrow_scorer(scorer: Any, votes: Votes) -> Borrowed:
+    """Return a scorer as a loss, unless it is a loss that was taken for a score."""
+    loss = Borrowed(scorer, what_it_reads(scorer, votes), sorted_codes(votes))
+    if "greater_is_better=False" not in repr(scorer):
+        trial = Borrowed(scorer, loss.reads, loss.order)
+        with warnings.catch_warnings(action="ignore"):
+            right, wrong = (trial(each, votes) for each in right_and_wrong(votes))
+        if wrong < right < np.inf:
+            raise ValueError(
+                "scoring is maximised, but it is lower for right predictions than for "
+                "wrong ones. If it is a loss, give make_scorer greater_is_better=False."
+            )
+    return loss
