@@ -5,7 +5,7 @@ BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 METADATA := settings.ini setup.py pyproject.toml
 WITH_TOOLS := $(if $(wildcard .tools),micromamba run -p $(CURDIR)/.tools)
-CHECKS := test-slow check-site check-package check-lowest check-newest
+CHECKS := test-slow check-releases check-site check-package check-lowest check-newest
 
 .PHONY: demo test notebooks lab export outputs lint docs readme benchmarks quarto
 .PHONY: check $(CHECKS)
@@ -22,6 +22,9 @@ check: $(CHECKS)
 # `mdep compile`, runs that are killed and resumed, and long simulations.
 test-slow: .venv/has-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
+
+check-releases: .venv/has-dev
+	OMP_NUM_THREADS=1 $(BIN)/python -m tools.run_released_guides
 
 check-site: docs
 	$(BIN)/python -m tools.check_site chromium

@@ -95,6 +95,8 @@ website:
             contents: internals/methods/*.ipynb
           - section: Selection
             contents: internals/selection/*.ipynb
+          - section: Judging
+            contents: internals/judging/*.ipynb
           - section: Trees
             contents: internals/trees/*.ipynb
           - section: Formats

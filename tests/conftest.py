@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,6 +31,13 @@ def close_figures():
 
     yield
     plt.close("all")
+
+
+@pytest.fixture
+def terminal(capsys, monkeypatch):
+    """Capture the error stream, as if someone were watching it."""
+    monkeypatch.setattr(type(sys.stderr), "isatty", lambda _: True)
+    return capsys
 
 
 @pytest.fixture

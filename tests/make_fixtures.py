@@ -73,8 +73,6 @@ def behaviour(thing):
 
 
 def main():
-    from tests.test_notebooks import NOTEBOOKS  # here, since these need nbdev
-    from tools.pages import page_of
 
     folder = FIXTURES / mdep.__version__
     folder.mkdir(parents=True)
@@ -124,9 +122,6 @@ def main():
         folder / "results", tasks=["heart-statlog", "spambase"], n_splits=1
     )
     results.to_csv(folder / "results.csv", index=False)
-    listed = FIXTURES / "pages.txt"
-    pages = {page_of(name).removesuffix(".html") for name in NOTEBOOKS}
-    listed.write_text("\n".join(sorted({*listed.read_text().split(), *pages})) + "\n")
     lines = [
         f"{json.dumps(name)}: {json.dumps(each)}" for name, each in signatures().items()
     ]

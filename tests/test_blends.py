@@ -596,8 +596,8 @@ def test_the_default_runs_no_search_and_a_chosen_method_does(monkeypatch):
             mdep.select(table, y, weighted=True, **options, **VALUES)
 
 
-def test_a_long_blend_shows_a_bar(monkeypatch, capsys):
+def test_a_long_blend_shows_a_bar(monkeypatch, terminal):
     monkeypatch.setattr("mdep.support.display.PATIENCE_SECONDS", 0)
     for progress in [False, True]:
         mdep.select(*noisy_values([1, 2]), weighted=True, progress=progress, **VALUES)
-        assert ("Blending" in capsys.readouterr().err) == progress
+        assert ("Blending" in terminal.readouterr().err) == progress

@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 
 from tests.test_notebooks import FOLDER, NOTEBOOKS, cells_of, code_of
-from tools.pages import MOVED, page_of
 
 CHAPTERS = [name for name in NOTEBOOKS if re.match(r"book/\d", name)]
 GREEK = [
@@ -100,11 +99,3 @@ def test_the_bibliography_is_what_the_pages_cite():
         key for n in NOTEBOOKS for key in re.findall(r"@([a-z]+\d{4}\w*)", prose_of(n))
     }
     assert sorted(cited) == sorted(entries)
-
-
-def test_every_released_page_is_there_or_has_moved():
-    pages = {page_of(name).removesuffix(".html") for name in NOTEBOOKS}
-    moved = {old for names in MOVED.values() for old in names}
-    released = set((FOLDER.parent / "tests/fixtures/pages.txt").read_text().split())
-    assert MOVED.keys() <= pages and not moved & pages
-    assert not released - pages - moved

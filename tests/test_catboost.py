@@ -12,6 +12,8 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectFromModel
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, mean_squared_error
 
 import mdep
@@ -273,7 +275,7 @@ def test_refusals():
     model, X, y, *_ = case("categories")
     with pytest.raises(TypeError, match=r"catboost\.Pool"):
         mdep.compress(model, catboost.Pool(X, y, **NAMED))
-    with pytest.raises(ValueError, match="does not take X"):
+    with pytest.raises(ValueError, match="model failed on X"):
         mdep.compress(model, X.iloc[:, :2])
     with pytest.raises(ValueError, match="is not fitted"):
         mdep.compress(C(), X)
@@ -286,3 +288,123 @@ def test_refusals():
     model = C(2, text_features=["text"], **QUIET).fit(texts, [0, 1] * 50)
     with pytest.raises(ValueError, match=r"text or embedding features.*honour\.$"):
         mdep.compress(model, texts)
+
+
+X, NEW, Y = DENSE[TRAIN], DENSE[TEST], SIGNAL[TRAIN]
+SETTINGS = {**QUIET, **BRIEF}
+
+
+@pytest.mark.parametrize(
+    ("labels", "settings"),
+    [
+        (["9", "10"], {}),
+        (["low", "mid", "high"], {"class_names": ["low", "mid", "high"]}),
+        ([0, 1], {"class_weights": {1: 2, 0: 1}}),
+    ],
+)
+def test_into_may_order_its_classes_in_its_own_way(labels, settings):
+    y = np.array(labels)[np.digitize(Y, [0, 1][: len(labels) - 1])]
+    teacher, into = LogisticRegression().fit(X, y), C(**SETTINGS, **settings)
+    proof = {"validation": (NEW, None), "max_disagreement": 0.15}
+    for options in [{"max_size": 10}, proof]:
+        result = mdep.distill(teacher, X, y, into=into, **options, **QUICKLY)
+        assert result.classes_.tolist() != teacher.classes_.tolist()
+        changed = np.mean(result.predict(NEW).ravel() != teacher.predict(NEW))
+        assert mdep.report(teacher, result, NEW)["changed"]["pruned"] == changed < 0.15
+
+
+def test_the_plain_class_is_judged_and_taught_on_the_scale_of_predict():
+    counts = np.random.default_rng(0).poisson(np.exp(Y / 2 - 2))
+    model = catboost.CatBoost({**SETTINGS, "loss_function": "Poisson"}).fit(X, counts)
+    options = {"validation": (NEW, None), "max_disagreement": 0.1, "max_shift": 0.3}
+    for shrink in [mdep.compress, mdep.distill]:
+        result = shrink(model, X, counts, **options, **QUICKLY)
+        assert np.mean(np.abs(result.predict(NEW) - model.predict(NEW)) > 0.3) < 0.1
+    means = R(**SETTINGS, loss_function="Poisson").fit(X, counts)
+    with pytest.raises(ValueError, match="RawFormulaVal"):
+        mdep.report(model, means, NEW)
+
+
+def test_a_constraint_after_a_categorical_column_stays_on_its_feature():
+    rows = pd.DataFrame({"kind": KINDS[TRAIN] % 2, "a": X[:, 0], "b": X[:, 1]})
+    settings = {**SETTINGS, "cat_features": ["kind"], "monotone_constraints": {"b": 1}}
+    model = R(**settings).fit(rows, y := X[:, 1] + np.sin(4 * X[:, 1]) - X[:, 0])
+    for result in [
+        mdep.compress(model, rows, y, max_size=15, **QUICKLY),
+        mdep.distill(model, rows, max_size=15, **QUICKLY),
+    ]:
+        steps = [result.predict(rows.assign(b=b)) for b in np.linspace(-3, 3, 30)]
+        assert np.diff(steps, axis=0).min() > -1e-12
+        assert result.score(rows, model.predict(rows)) > 0.9
+
+
+def test_importances_are_there_as_after_fit():
+    model, X, *_ = case("two")
+    result = mdep.compress(model, X, max_size=5, **QUICKLY)
+    chosen = SelectFromModel(pickle.loads(pickle.dumps(result)), prefit=True)
+    assert chosen.get_support()[0] and not chosen.get_support()[5]
+
+
+@pytest.mark.parametrize("kind", [R, C])
+def test_a_sum_of_models_is_a_model(kind, tmp_path):
+    y = Y if kind is R else Y > 0
+    total = catboost.sum_models(
+        [kind(**SETTINGS, random_seed=seed).fit(X, y) for seed in (0, 1)], [0.5, 0.5]
+    )
+    total.save_model(path := str(tmp_path / "model"))
+    held = NEW, SIGNAL[TEST] if kind is R else SIGNAL[TEST] > 0
+    for model in [total, kind().load_model(path)]:
+        for shrink in [mdep.compress, mdep.distill]:
+            result = shrink(model, X, max_size=20, **QUICKLY)
+            scores = mdep.report(model, result, *held)["score"]
+            assert scores["pruned"] > scores["full"] - 0.05
+
+
+def test_what_cannot_be_compressed_names_the_cause_and_can_be_distilled():
+    codes, y = (3 * X).astype(int), np.digitize(Y, [0, 1])
+    noted = R(**SETTINGS).fit(codes, Y)
+    noted.get_metadata()["hyperparams"] = "depth=3"
+    lossy = {"simple_ctr": "BinarizedTargetMeanValue:TargetBorderCount=4"}
+    unseen = {"loss_function": "MultiClass", "classes_count": 5}
+    for model, cause in [
+        (noted, "metadata"),
+        (R(**SETTINGS, cat_features=[0], **lossy).fit(codes, Y), "JSON loses"),
+        (C(**SETTINGS, **unseen).fit(codes, y), "classes that were declared"),
+        (R(**SETTINGS, posterior_sampling=True).fit(codes, Y), "posterior_sampling"),
+    ]:
+        with pytest.raises(ValueError, match=rf"{cause}.*mdep\.distill"):
+            mdep.compress(model, codes, **QUICKLY)
+        result = mdep.distill(model, codes, max_size=20, **QUICKLY)
+        assert result.score(codes, model.predict(codes).ravel()) > 0.85
+        assert mdep.report(model, result, codes).index.tolist() == ["full", "pruned"]
+
+
+def test_it_takes_the_rows_and_labels_that_it_was_trained_on():
+    gaps = np.where(KINDS[TRAIN, None] % 10 == [0, 1], np.nan, np.c_[Y, X[:, 1]])
+    lists = [[int(3 * a), b, c] for a, b, c, *_ in X.tolist()]
+    for model, rows, y, can_score in [
+        (C(**SETTINGS, loss_function="CrossEntropy"), X, 1 / (1 + np.exp(-Y)), False),
+        (C(**SETTINGS, target_border=0.5), X, Y, True),
+        (R(**SETTINGS, loss_function="MultiRMSEWithMissingValues"), X, gaps, False),
+        (R(**SETTINGS, cat_features=[0]), lists, Y, True),
+    ]:
+        model.fit(rows, y)
+        for shrink in [mdep.compress, mdep.distill]:
+            result = shrink(model, rows, y, max_size=15, **QUICKLY)
+            gap = mean_squared_error(outputs(model, rows), outputs(result, rows))
+            assert gap < 0.1 * outputs(model, rows).var()
+        if can_score:
+            assert mdep.report(model, result, rows, y)["score"].notna().all()
+        else:
+            with pytest.raises(ValueError, match="y has gaps or probabilities"):
+                mdep.report(model, result, rows, y)
+
+
+def test_statistics_of_categories_draw_no_false_warning():
+    generator = np.random.default_rng(0)
+    ids = generator.integers(300, size=800)
+    rows = pd.DataFrame({"id": ids.astype(str), "x": X[:, 0]})
+    y = 3 * generator.normal(size=300)[ids] + X[:, 0] / 5
+    model = R(**SETTINGS, cat_features=["id"]).fit(rows, y)
+    with warnings.catch_warnings(action="error"):
+        assert mdep.compress(model, rows, y, max_size=10, **QUICKLY).tree_count_ <= 10

@@ -190,7 +190,7 @@ def test_validation_rows_choose_a_shape_or_find_a_budget_too_tight():
         ValueError, match=r"tolerance=0.0 cannot be met.*least that can"
     ):
         mdep.compress(model, X, y, max_nodes=9, validation=held, tolerance=0, **QUICKLY)
-    with pytest.warns(UserWarning, match="validation seems to hold rows"):
+    with pytest.raises(ValueError, match="rows that the model trained on"):
         mdep.compress(model, X, y, max_nodes=9, validation=(X, y), **QUICKLY)
 
 
@@ -407,12 +407,12 @@ def test_rows_beyond_the_transfer_sets_room_are_sampled(monkeypatch):
 
 
 @quick
-def test_progress_is_shown_when_asked(monkeypatch, capsys):
+def test_progress_is_shown_when_asked(monkeypatch, terminal):
     monkeypatch.setattr(display, "PATIENCE_SECONDS", 0)
     mdep.compress(*case("forest")[:3], progress=False)
-    assert capsys.readouterr().err == ""
+    assert terminal.readouterr().err == ""
     mdep.compress(*case("forest")[:3])
-    assert "Fitting" in capsys.readouterr().err
+    assert "Fitting" in terminal.readouterr().err
 
 
 @quick

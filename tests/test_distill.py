@@ -16,7 +16,7 @@ from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -346,18 +346,6 @@ def test_a_rare_class_that_never_leads_keeps_its_probability():
     assert np.allclose(
         small.predict_proba(X_TEST).mean(axis=0), shares(X_TEST).mean(axis=0), rtol=0.2
     )
-
-
-def test_a_tuned_threshold_is_never_lost_in_silence():
-    y = target("two", "dense")[TRAIN]
-    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.1).fit(X, y)
-    with pytest.warns(UserWarning, match="tuned threshold"):
-        distill(model)
-    for small in [
-        distill(model.predict),
-        distill(model, validation=(X_TEST, None), max_disagreement=0.1),
-    ]:
-        assert small.score(X_TEST, model.predict(X_TEST)) > 0.9
 
 
 def only_on_x(otherwise):

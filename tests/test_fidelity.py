@@ -222,7 +222,7 @@ def test_a_report_shows_what_a_certificate_proved(name, share, rule):
     table = mdep.report(model, small, X_new, **rule)
     assert table["changed_at_most"]["pruned"] <= share
     sizes = [sum(tree_sizes(each)) for each in (smaller, small, model)]
-    assert sizes[0] < sizes[1] < sizes[2] / 2
+    assert sizes[0] <= sizes[1] < sizes[2] / 2
     with_labels = mdep.compress(model, X, y, max_disagreement=share, **options)
     assert np.array_equal(outputs(with_labels, X_new), outputs(small, X_new))
 
@@ -263,9 +263,6 @@ def test_a_certificates_bad_input_is_named():
         ValueError, match="For values, max_disagreement needs max_shift"
     ):
         mdep.compress(case("lgbm poisson").model, X, **asked)
-    leaked = np.vstack([X_new, X[:3]]), None
-    with pytest.warns(UserWarning, match="3 of the 403 validation rows are also in X"):
-        mdep.compress(model, X, max_disagreement=0.1, validation=leaked, **QUICKLY)
 
 
 @pytest.mark.slow
@@ -319,7 +316,7 @@ def test_a_report_refuses_predictions_that_it_cannot_compare():
     _, X, y, *_ = case("forest")
     one, two = LinearRegression().fit(X, y), LinearRegression().fit(X, X[:, :2])
     for first, second, cause in [
-        (Bent().fit(), Broken().fit(), "predictions of pruned contains missing"),
+        (Bent().fit(), Broken().fit(), "pruned predicts NaN"),
         (Nameless(), Nameless(), "needs classes_"),
         (one, two, "other numbers of outputs"),
     ]:

@@ -17,7 +17,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import mdep
-from mdep.formats import forests, lightgbm_models, xgboost_models
+from mdep.formats import forests, lightgbm_models
 from mdep.formats.families import open_format
 from mdep.support.wrappers import last_step, with_last_step
 from mdep.trees.nodes import Tree, make_nodes
@@ -381,16 +381,15 @@ def test_the_guard_stops_a_wrong_writer(monkeypatch):
 
 
 def test_the_guard_stops_a_model_that_is_wrong_only_row_by_row(monkeypatch):
-    predict = xgboost_models.XGBoost.outputs
+    model, X, y, *_ = case("xgb")
+    predict = XC.predict_proba
 
-    def wrong_alone(self, model, X):
-        return predict(self, model, X) + 0.01 * (
-            len(X) == 1 and model is not self.model
-        )
+    def wrong_alone(self, X):
+        return predict(self, X) + 0.01 * (len(X) == 1 and self is not model)
 
-    monkeypatch.setattr(xgboost_models.XGBoost, "outputs", wrong_alone)
+    monkeypatch.setattr(XC, "predict_proba", wrong_alone)
     with pytest.raises(RuntimeError, match="could not write"):
-        mdep.compress(*case("xgb")[:3], **QUICKLY)
+        mdep.compress(model, X, y, **QUICKLY)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

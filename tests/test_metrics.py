@@ -260,13 +260,16 @@ def test_a_member_outside_the_metrics_domain_is_passed_over(method, scoring):
         mdep.select(table, -y, method, **options)
 
 
-def test_a_score_in_place_of_a_loss_draws_a_warning():
-    with pytest.warns(UserWarning, match="make_scorer"):
-        mdep.select(
-            *simulated_probabilities(50, 3), "all", scoring=metrics.roc_auc_score
-        )
-    with pytest.warns(UserWarning, match="make_scorer"):
+def test_a_metric_that_points_the_wrong_way_is_refused():
+    pool = simulated_probabilities(50, 3)
+    with pytest.raises(ValueError, match=r"minimised.*make_scorer"):
+        mdep.select(*pool, "all", scoring=metrics.roc_auc_score)
+    with pytest.raises(ValueError, match=r"minimised.*make_scorer"):
         mdep.select(*values(), "all", task="regression", scoring=metrics.r2_score)
+    with pytest.raises(ValueError, match=r"maximised.*greater_is_better=False"):
+        mdep.select(*pool, "all", scoring=metrics.make_scorer(metrics.zero_one_loss))
+    meant = metrics.make_scorer(metrics.accuracy_score, greater_is_better=False)
+    assert len(mdep.select(*pool, "all", scoring=meant).indices) == 3
 
 
 @pytest.mark.parametrize(

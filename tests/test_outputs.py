@@ -7,7 +7,7 @@ import lightgbm
 import numpy as np
 import pytest
 import xgboost
-from scipy.stats import spearmanr
+from scipy.stats import somersd, spearmanr
 from sklearn import ensemble
 from sklearn.base import clone
 from sklearn.metrics import mean_squared_error, r2_score
@@ -128,8 +128,7 @@ def test_a_ranker_keeps_its_order(model, as_booster):
     assert type(small) is type(model)
     scores = [outputs(each, DENSE[TEST]) for each in (model, small)]
     assert spearmanr(*scores).statistic > 0.97
-    held = DENSE[TEST], grades[TEST]
-    with pytest.warns(UserWarning, match="only order rows"):
-        mdep.compress(model, DENSE[TRAIN], validation=held, max_size=2, **QUICKLY)
-    with pytest.warns(UserWarning, match="only order rows"):
-        mdep.report(model, small, *held)
+    table = mdep.report(model, small, DENSE[TEST], grades[TEST])
+    expected = (1 + somersd(grades[TEST], scores[1]).statistic) / 2
+    assert table["score"]["pruned"] == pytest.approx(expected)
+    assert table["metric"]["pruned"] == "concordance"

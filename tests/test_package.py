@@ -7,15 +7,19 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from importlib import metadata
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import mdep
 from mdep.commands import demo
 from mdep.commands.main import main
 from mdep.distillation.backfitting import Backfit
+from mdep.learners import c45_classifier
+from mdep.study import running
 from mdep.support import display
 from mdep.support.examples import simulated_pool
 from mdep.support.jit import COMPILED_LAYERS
@@ -185,7 +189,7 @@ print(sizes, len(subset_sizes.dispatcher.stats.cache_hits))
 @pytest.mark.parametrize(
     "method", ["mdep", mdep.PEP(n_iterations=500), "ea", "drep"], ids=str
 )
-def test_the_bar_shows_only_when_a_search_is_long(method, monkeypatch, capsys):
+def test_the_bar_shows_only_when_a_search_is_long(method, monkeypatch, terminal):
     for patience, progress, is_shown in [
         (3600, True, False),
         (-1, False, False),
@@ -193,7 +197,39 @@ def test_the_bar_shows_only_when_a_search_is_long(method, monkeypatch, capsys):
     ]:
         monkeypatch.setattr(display, "PATIENCE_SECONDS", patience)
         mdep.select(*simulated_pool(50, 10), method, progress=progress)
-        assert ("%|" in capsys.readouterr().err) == is_shown
+        assert ("%|" in terminal.readouterr().err) == is_shown
+
+
+def test_no_bar_is_written_to_a_file(monkeypatch, capsys):
+    monkeypatch.setattr(display, "PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(running, "PATIENCE_SECONDS", 0)
+    mdep.select(*simulated_pool(50, 10))
+    mdep.experiment({"one": simulated_pool(90, 5)}, {"top": "top_k"}, n_splits=2)
+    assert "%|" not in capsys.readouterr().err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs interval timers")
+def test_an_interrupt_stops_a_large_c45_tree_and_changes_nothing(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(100_000, 10))
+    sizes = []
+    tree = mdep.C45Classifier().fit(X[:100, :3], X[:100, 0] > 0)
+    grow = c45_classifier.grow_nodes
+
+    def interrupted(training, *others):
+        os.kill(os.getpid(), signal.SIGALRM)
+        while not training.is_stopped[0]:
+            time.sleep(0.01)
+        sizes.append(len(nodes := grow(training, *others)))
+        return nodes
+
+    monkeypatch.setattr(c45_classifier, "grow_nodes", interrupted)
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            tree.fit(X, X.sum(axis=1) > 0)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    assert sizes == [1] and tree.score(X[:100, :3], X[:100, 0] > 0) == 1
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs interval timers")

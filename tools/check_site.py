@@ -18,7 +18,7 @@ from urllib.parse import unquote, urldefrag
 from playwright.sync_api import Browser, Page, Playwright, ViewportSize, sync_playwright
 
 import mdep
-from tools.pages import MOVED, page_of
+from tools.pages import page_of
 
 ROOT = Path(__file__).parents[1]
 SITE = ROOT / "_docs"
@@ -157,12 +157,7 @@ def faults_of_book(page: Page, home: str) -> Iterator[str]:
 
 
 def faults_of_navigation(page: Page, home: str) -> Iterator[str]:
-    """Follow an old address, and open a section of the sidebar by the keyboard."""
-    for old in (name for names in MOVED.values() for name in names):
-        if not (SITE / f"{old}.html").is_file():
-            yield f"nothing is at the old address {old}"
-    page.goto(f"{home}guide/blend_models.html#predict", wait_until="commit")
-    page.wait_for_selector("section#predict")
+    """Open a section of the sidebar by the keyboard."""
     page.goto(home)
     page.locator("#quarto-sidebar a:has-text('Benchmarks')").first.focus()
     page.keyboard.press("Enter")

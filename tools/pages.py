@@ -7,7 +7,6 @@ import functools
 import os
 import re
 import sys
-import tomllib
 from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
@@ -19,7 +18,6 @@ from nbdev.processors import mk_cell
 import mdep
 
 NOTEBOOKS = Path(__file__).resolve().parents[1] / "nbs"
-MOVED = tomllib.loads(Path(__file__).with_name("moved.toml").read_text("utf-8"))
 LONG_CODE = 50  # lines
 
 
@@ -141,7 +139,7 @@ class Endings(Processor):
 
 
 class Signposts(Processor):
-    """Offer the notebook, mark each public name's source, and keep old addresses."""
+    """Offer the notebook, and mark each public name's source."""
 
     def begin(self) -> None:
         cells, sources = [], []
@@ -160,10 +158,5 @@ class Signposts(Processor):
         )
         if page.startswith("internals/"):
             line = f"{internals_notice(path)}\n\n{line}"
-        if old := MOVED.get(page.removesuffix(".html")):
-            aliases = ", ".join(f"/{name}.html" for name in old)
-            cells[0].source = cells[0].source.replace(
-                "\n", f"\naliases: [{aliases}]\n", 1
-            )
         cells.insert(1, mk_cell(f"::: {{.notebook}}\n{line}\n:::", "markdown"))
         self.nb.cells = cells

@@ -55,7 +55,7 @@ def run(path: Path, save: bool) -> str:
         try:
             client.execute()
         except CellExecutionError as error:
-            return f"{path.relative_to(ROOT)}\n{error}"
+            return f"{path}\n{error}"
     if save:
         notebook.cells = cells
         nbformat.write(notebook, path)

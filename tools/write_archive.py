@@ -12,9 +12,9 @@ ROOT = Path(__file__).parents[1]
 # Named one by one, so that a file that merely lies in the folder is never published.
 SOURCE = [
     *[".ci", ".github", "benchmarks", "mdep", "nbs", "tests", "tools"],
-    *[".gitignore", "CITATION.cff", "CONTRIBUTING.md", "LICENSE", "MANIFEST.in"],
-    *["Makefile", "README.md", "_quarto.yml", "pyproject.toml", "settings.ini"],
-    "setup.py",
+    *[".gitignore", "CHANGELOG.md", "CITATION.cff", "CONTRIBUTING.md", "LICENSE"],
+    *["MANIFEST.in", "Makefile", "README.md", "_quarto.yml", "pyproject.toml"],
+    *["settings.ini", "setup.py"],
 ]
 
 

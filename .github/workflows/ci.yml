@@ -28,9 +28,11 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test-slow, check-site, check-package, check-lowest, check-newest]
+        target: [test-slow, check-releases, check-site, check-package, check-lowest, check-newest]
     steps:
       - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0  # for the guides of earlier releases
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"

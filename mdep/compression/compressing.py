@@ -17,7 +17,7 @@ from ..support.checks import Seed, allows_underflow
 # %% auto #0
 __all__ = ['compress']
 
-# %% ../../nbs/internals/compression/15_compressing.ipynb #c40a7664
+# %% ../../nbs/internals/compression/15_compressing.ipynb #b8b7b662
 @allows_underflow
 def compress(
     model: Any,
@@ -51,9 +51,9 @@ def compress(
     Every cap that is given holds. With no cap and no tolerance, the result has at most
     a tenth of the nodes. It needs no mdep to load, and `model` is left unchanged. It
     keeps the model's monotone constraints, and about its mean probability for each
-    class. Given only caps, it is checked on rows that the fit did not use: a warning
-    says if it is much worse than the model, or if the model's first trees did better
-    and come back.
+    class. Given only caps, it is checked on rows that the fit did not use: if the
+    model's first trees do better they come back, and a warning says if it is much worse
+    than the model.
 
     Parameters
     ----------
@@ -68,7 +68,8 @@ def compress(
         Their labels. Without them, the result imitates the model. So it does for a
         ranker; for a model of a median or a quantile, with a robust loss, or boosted
         after a sampler; for a forest with class weights; for CatBoost with statistics
-        of categories; and, with a warning, if y contradicts it.
+        of categories; behind a pipeline step that may have learnt from y; if y has
+        probabilities or gaps; and, with a warning, if y contradicts the model.
     max_nodes : int or None
         A cap on splits and leaves together. If the model is within its caps already,
         an unchanged copy comes back.
@@ -76,15 +77,16 @@ def compress(
         A cap on the length of the result's pickle. A model that was saved and loaded
         pickles to a slightly different length, so one seed may give it another result.
     validation : (X, y), (X, y, sample_weight), (X, y, sample_weight, offset) or None
-        Rows that neither the model nor this function learns from. All but X may be
-        None. By themselves, they choose among three numbers of trees.
+        Rows that neither the model nor this function learns from; others are refused.
+        All but X may be None. By themselves, they choose among three numbers of trees.
     tolerance : float or None
         Take the smallest of a series of sizes whose validation error is within this
         much of the model's own, in the error's units and not as a share of it. If that
         is the whole model, a warning says so.
     scoring : name, scorer, function or None
-        The error on the validation rows, as for `select`. If it reads
-        probabilities, the fit attends to all of them, and less to the labels.
+        The error on the validation rows, as for `select`. If it reads probabilities,
+        the fit attends to all of them, and less to the labels. The default for values
+        is the model's own loss. For classes it is accuracy, with no class given up.
     sample_weight : array or None
         The weights that the model was trained with. Its class weights are applied
         for you.
@@ -101,14 +103,15 @@ def compress(
         offsets just as the model does.
     max_disagreement : float or None
         Take the smallest of a series of sizes that is proved to decide otherwise than
-        the model on at most this share of rows like the validation rows. The fit then
-        aims at the model's decisions, and not at y. If only the whole model will do,
-        a warning says so.
+        the model on at most this share of rows like the validation rows, and that makes
+        each decision about as often. The fit then aims at the model's decisions, and
+        not at y. If only the whole model will do, a warning says so.
     confidence : float
         With which that is proved.
     threshold : float or None
         The decision is whether the second class's probability, or the value, is at
-        least this. By default it is the class.
+        least this; of several outputs, each is one. By default it is the class that
+        `predict` gives.
     max_shift : float or None
         A row also disagrees if a prediction moves by more than this. Values need
         either this or `threshold`.

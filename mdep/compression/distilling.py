@@ -17,7 +17,7 @@ from ..support.checks import Seed, allows_underflow, make_generator
 # %% auto #0
 __all__ = ['distill']
 
-# %% ../../nbs/internals/compression/16_distilling.ipynb #fde1ad89
+# %% ../../nbs/internals/compression/16_distilling.ipynb #f4539b49
 @allows_underflow
 def distill(
     model: Any,
@@ -49,7 +49,8 @@ def distill(
     The model labels synthetic rows, and the trees are fitted to those and to the given
     rows. The result takes rows in the form of X, and needs no mdep to load. The other
     arguments mean what they do for `compress`, but with no cap the result may be as
-    large as `into` allows.
+    large as `into` allows. It keeps any monotone constraints that the model declares.
+    If the model decides by a threshold, a FixedThresholdClassifier is put around it.
 
     Parameters
     ----------

@@ -33,7 +33,7 @@ from ..support.checks import Array, check_number, warn
 # %% auto #0
 __all__ = ['asks_for_probabilities', 'climb', 'half_as_often', 'smallest_within', 'best_shape', 'shrink']
 
-# %% ../../nbs/internals/compression/14_engine.ipynb #b1bf885d
+# %% ../../nbs/internals/compression/14_engine.ipynb #0e76cf56
 def asks_for_probabilities(model: Predictor, scoring: Scoring) -> bool:
     """Check `scoring` on made-up labels, and say whether it reads probabilities."""
     if scoring is None:
@@ -71,7 +71,8 @@ def smallest_within(
         held_out.measure.metric.title,
         held_out.error(held_out.full),
     )
-    fault = ""
+    is_aimed = compressor.subject.threshold or held_out.original.interface.is_tilted
+    fault, keeps = "", about_as_often if is_aimed else half_as_often
     for small in models:
         if small.is_whole:
             warn(
@@ -82,9 +83,7 @@ def smallest_within(
         error = held_out.error(own := held_out.run(small.model))
         if is_within(error, full_error, tolerance):
             if keeps_decisions:
-                fault = lost_decision(
-                    compressor, held_out, Change(), small, own, half_as_often
-                )
+                fault = lost_decision(compressor, held_out, Change(), small, own, keeps)
             if not fault:
                 return small
         least = min(least, error - full_error)

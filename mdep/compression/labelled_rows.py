@@ -22,11 +22,11 @@ from ..votes.labels import show_labels
 # %% auto #0
 __all__ = ['read_targets', 'is_halved', 'as_targets', 'may_hold_labels', 'sample_rows']
 
-# %% ../../nbs/internals/compression/01_labelled_rows.ipynb #707721f6
+# %% ../../nbs/internals/compression/01_labelled_rows.ipynb #1948dae4
 def read_targets(opened: Format, model: Predictor, y: Any, n_rows: int) -> Array:
     """Return y as numbers, or as codes of the classes of `model`."""
     table, labels = read_truth(model, y, n_rows, len(opened.ensemble.base))
-    if labels is not None and (unknown := labels[np.size(model.classes) :]):
+    if labels is not None and (unknown := labels[model.n_classes :]):
         raise ValueError(f"y has labels that the model lacks: {show_labels(unknown)}.")
     _, low, high = opened.ensemble.link
     if labels is None and (table.min() < low or table.max() > high):

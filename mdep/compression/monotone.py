@@ -22,7 +22,7 @@ from ..votes.arguments import count_rows, take_rows
 # %% auto #0
 __all__ = ['directions', 'declares_signs', 'signs_by_column', 'signs_by_feature', 'declare_signs']
 
-# %% ../../nbs/internals/compression/03_monotone.ipynb #5924e5f0
+# %% ../../nbs/internals/compression/03_monotone.ipynb #b154cc43
 def directions(model: Any, X: Any, column: int) -> Array:
     """Return how each feature moves as a column rises: 1, -1, 0, or NaN for both."""
     if sparse.issparse(X):
@@ -68,12 +68,12 @@ def signs_by_column(model: Any, X: Any) -> Array:
             found.append(signs_by_column(each, rows) * (-1 if is_turned else 1))
         signs = found[0] * np.all(np.equal(found, found[0]), axis=0)
     else:
-        signs = np.asarray(interface_of(last).signs)
+        signs = interface_of(last).signs
     if not early_steps(model):
         return signs
     traced = np.zeros(X.shape[1], np.int8)
-    for column, own in enumerate([None] if sparse.issparse(X) else columns_of(X)):
-        if own is None or own.dtype.kind in "biufmM":
+    for column, values in enumerate([None] if sparse.issparse(X) else columns_of(X)):
+        if values is None or values.dtype.kind in "biufmM":
             moves = directions(model, X, column)
             effects = np.unique((moves * signs)[moves != 0])
             traced[column] = effects[0] if effects.tolist() in ([1], [-1]) else 0
@@ -85,13 +85,16 @@ def signs_by_feature(model: Any, X: Any, signs: Array) -> Array:
     if not early_steps(model):
         return signs
     effects = np.array(
-        [directions(model, X, own) * signs[own] for own in np.flatnonzero(signs)]
+        [
+            directions(model, X, own) * signs[own]
+            for own in np.flatnonzero(signs).tolist()
+        ]
     )
     if np.isnan(effects).any() or np.any(effects.max(axis=0) * effects.min(axis=0) < 0):
         raise ValueError("its pipeline does not keep the order of a monotone column")
     return np.sign(effects.sum(axis=0)).astype(np.int8)
 
-# %% ../../nbs/internals/compression/03_monotone.ipynb #1d6f1636
+# %% ../../nbs/internals/compression/03_monotone.ipynb #0468cc87
 def declare_signs(unfitted: Any, fitted: Any, X: Any, signs: Array) -> None:
     """Give a model some signs on X. `fitted` is the same model, without them."""
     last, known = last_step(unfitted), last_step(fitted)
@@ -99,7 +102,7 @@ def declare_signs(unfitted: Any, fitted: Any, X: Any, signs: Array) -> None:
         last, known = last.estimator, known.estimators_[0]
     wanted = signs_by_feature(fitted, take_rows(X, slice(5000)), signs)
     if np.any(own := interface_of(known).signs):
-        wanted = np.where(own, own, wanted)  # type: ignore[arg-type]
+        wanted = np.where(own, own, wanted)
     if "monotonic_cst" in last.get_params():
         last.set_params(monotonic_cst=wanted.tolist())
     elif any(

@@ -20,7 +20,7 @@ from ..trees.routing import Rows
 from ..votes.arguments import check_row_order, count_rows
 
 # %% auto #0
-__all__ = ['read_parts', 'read_validation', 'count_copies', 'shares_too_many', 'excess_of_twins', 'check_new_rows']
+__all__ = ['read_parts', 'read_validation', 'number_rows', 'shares_too_many', 'excess_of_twins', 'check_new_rows']
 
 # %% ../../nbs/internals/compression/06_validation.ipynb #6ef45145
 def read_parts(validation: Any, has_offset: bool) -> dict[str, Any]:
@@ -67,19 +67,14 @@ def read_validation(
         )
     return held_out
 
-# %% ../../nbs/internals/compression/06_validation.ipynb #01cf70c6
-def count_copies(given: Rows, new: Rows) -> tuple[Array, Array]:
-    """Return how often each distinct row occurs among the given rows, and the new."""
+# %% ../../nbs/internals/compression/06_validation.ipynb #55016602
+def number_rows(given: Rows, new: Rows) -> list[Array]:
+    """Return a number for each given row and each new one, the same for equal rows."""
     with np.errstate(over="ignore"):
         table = np.hstack([given.columns, new.columns], dtype=np.float32) + 0  # no -0
     table[np.isnan(table)] = np.nan  # of which there are many kinds
-    codes = pd.factorize(
-        pd.util.hash_pandas_object(pd.DataFrame(table.T), index=False)
-    )[0]
-    old, own = np.split(codes, [given.columns.shape[1]])
-    return np.bincount(old, minlength=codes.max() + 1), np.bincount(
-        own, minlength=codes.max() + 1
-    )
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(table.T), index=False)
+    return np.split(pd.factorize(hashes)[0], [given.columns.shape[1]])
 
 # %% ../../nbs/internals/compression/06_validation.ipynb #e4051c86
 def shares_too_many(old: Array, new: Array) -> bool:
@@ -102,26 +97,32 @@ def excess_of_twins(old: Array, new: Array) -> float:
     across, within = with_twins(old, old.sum()), with_twins(new - 1, new.sum() - 1)
     return (across - within) / np.sqrt(2 * (across + within) + 1)
 
-# %% ../../nbs/internals/compression/06_validation.ipynb #a355cd70
-def check_new_rows(given: Rows, new: Rows, is_weighted: bool, is_counted: bool) -> None:
+# %% ../../nbs/internals/compression/06_validation.ipynb #7a6da0a3
+def check_new_rows(given: Rows, new: Rows, weights: Array, is_counted: bool) -> None:
     """Refuse validation rows that are in X or, if they are to be counted, repeated."""
-    old, own = count_copies(given, new)
-    n_rows, n_shared, n_distinct = own.sum(), own[old > 0].sum(), np.count_nonzero(own)
-    if n_rows < 2:
-        return
-    excess, may_be_merged = (
-        excess_of_twins(old, own),
-        is_weighted and n_distinct < n_rows,
+    old_rows, new_rows = number_rows(given, new)
+    own, counts = (
+        np.bincount(new_rows, minlength=old_rows.max() + 1),
+        weights / weights.min(),
     )
-    if n_shared > 0.02 * n_rows and (
-        excess > 4 or (shares_too_many(old, own) and not may_be_merged)
+    readings = [np.bincount(old_rows, minlength=len(own))]
+    if 1 < counts.max() < 1e9 and np.allclose(counts, counts.round()):
+        readings.append(np.bincount(old_rows, counts.round(), len(own)).astype(int))
+    n_rows, n_shared, n_distinct = (
+        own.sum(),
+        own[readings[0] > 0].sum(),
+        np.count_nonzero(own),
+    )
+    if n_shared > max(0.02 * n_rows, 1) and all(
+        shares_too_many(old, own) or excess_of_twins(old, own) > 4 for old in readings
     ):
         raise ValueError(
             f"{n_shared} of the {n_rows} validation rows are also in X, which is more "
             "than chance explains. The fit sees those, so they prove nothing. Pass "
             "other rows."
         )
-    if is_counted and n_distinct < 0.95 * n_rows and excess < -4:
+    is_repeated = is_counted and n_distinct < 0.95 * n_rows
+    if is_repeated and all(excess_of_twins(old, own) < -4 for old in readings):
         raise ValueError(
             f"The {n_rows} validation rows have only {n_distinct} distinct ones, and "
             "repeat as the rows of X do not. A certificate needs independent rows, so "

@@ -45,7 +45,7 @@ def count_members(
     count = round(max(wanted, n_nodes / max(constraints.splits, 3)))
     return max(int(min(count, constraints.members, n_nodes / 3)), 1)
 
-# %% ../../nbs/internals/distillation/12_backfitting.ipynb #556e580e
+# %% ../../nbs/internals/distillation/12_backfitting.ipynb #030bee8d
 class Recalled(NamedTuple):
     """What a visit can know before the trees ahead of it have changed."""
 
@@ -62,7 +62,8 @@ class Backfit:
     ) -> None:
         self.student, teacher, self.transfer, self.constraints, self.settings = task
         self.seeds = teacher.seeds if self.settings.uses_seeds else ()
-        self.loss, self.n_threads = loss_for(self.student)(task, n_members), n_threads
+        loss = loss_for(self.student, self.constraints.has_quantiles)
+        self.loss, self.n_threads = loss(task, n_members), n_threads
         self.n_outputs, self.cuts = len(self.student.trees), dict[int, Cut]()
         self.shares, self.noise = np.ones(n_members * self.n_outputs), self.loss.noise()
         fitter = SymmetricFitter if self.student.is_symmetric else TreeFitter

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 # %% auto #0
 __all__ = ['FOREST', 'BOOSTED', 'HYPERPARAMETERS', 'Hyperparameters', 'for_agreement']
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #96d54d3e
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #a294370d
 @dataclass(frozen=True)
 class Hyperparameters:
     """The settings of a fit. The defaults are for a forest of classifiers."""
@@ -61,6 +61,8 @@ class Hyperparameters:
     gap_share: float = 0.5
     least_hessian: float = 0.02
 
+    # What it costs, over an ordinary error, for quantiles to come near to crossing.
+    crossing_penalty: float = 30.0
     # Columns tried in a tree, and the bounds for a node. Few splits must be good ones.
     tries_per_tree: int = 1000
     least_tries: int = 8

@@ -24,7 +24,8 @@ from ..trees.ensembles import IDENTITY, LOG, LOGIT, SIMPLEX, SOFTMAX, Ensemble
 from ..trees.nodes import NO_SIGNS
 
 # %% auto #0
-__all__ = ['LOSSES', 'Leaves', 'Loss', 'MeanSquares', 'Brier', 'SumSquares', 'LogLoss', 'SoftmaxLoss', 'Deviance', 'loss_for']
+__all__ = ['LOSSES', 'Leaves', 'Loss', 'MeanSquares', 'Brier', 'SumSquares', 'QuantileSquares', 'LogLoss', 'SoftmaxLoss',
+           'Deviance', 'loss_for']
 
 # %% ../../nbs/internals/distillation/07_losses.ipynb #9caa9212
 class Leaves(NamedTuple):
@@ -220,6 +221,28 @@ class SumSquares(Loss):
         factor = self.student.scale / (self.count if self.student.averages else 1)
         return (values * self.unit[columns] + (start if member == 0 else 0)) / factor
 
+# %% ../../nbs/internals/distillation/07_losses.ipynb #ada53056
+class QuantileSquares(SumSquares):
+    """The squared error, with a penalty for quantiles that cross each other or 0."""
+
+    def begin(self, targets: Array) -> None:
+        super().begin(targets)
+        order = targets.mean(axis=0).argsort()
+        # Each row of `gaps` takes a quantile less the one below it, or less nothing.
+        gaps = np.diff(np.eye(len(order))[order], axis=0, prepend=0)
+        has_floor = -targets.clip(max=0).sum() < 0.01 * targets.clip(min=0).sum()
+        self.gaps = gaps if has_floor else gaps[1:]
+        self.rooms = self.gaps @ targets.T
+        self.levels = (self.centre + self.transfer.taught.offsets).T
+
+    def derivatives(self, columns: slice) -> tuple[Array, Array]:
+        rooms = self.gaps @ (self.levels + self.unit[:, None] * self.scores)
+        lacks = (self.rooms / 4 - rooms).clip(min=0) * (self.rooms >= 0)
+        gaps, penalty = self.gaps.T[columns], self.settings.crossing_penalty
+        pushes = gaps @ lacks / self.unit[columns, None]
+        descents = super().derivatives(columns)[0] + penalty * pushes
+        return descents, 1 + penalty * (gaps**2 @ (lacks > 0))
+
 # %% ../../nbs/internals/distillation/07_losses.ipynb #57d872cf
 class LogLoss(SumSquares):
     """The log loss of a probability for each output."""
@@ -310,7 +333,7 @@ class Deviance(LogLoss):
     def calibrated(self, small: Ensemble, spare: Taught) -> Ensemble:
         return calibrated_total(small, spare)
 
-# %% ../../nbs/internals/distillation/07_losses.ipynb #49038647
+# %% ../../nbs/internals/distillation/07_losses.ipynb #a9893368
 LOSSES: dict[tuple[object, bool], type[MeanSquares | SumSquares]] = {
     (SIMPLEX, True): Brier,
     (IDENTITY, True): MeanSquares,
@@ -321,6 +344,9 @@ LOSSES: dict[tuple[object, bool], type[MeanSquares | SumSquares]] = {
 }
 
 
-def loss_for(student: Ensemble) -> type[MeanSquares | SumSquares]:
+def loss_for(
+    student: Ensemble, has_quantiles: bool = False
+) -> type[MeanSquares | SumSquares]:
     """Return the loss that suits a form of model."""
-    return LOSSES.get((student.link, student.averages)) or LOSSES[student.link, False]
+    loss = LOSSES.get((student.link, student.averages)) or LOSSES[student.link, False]
+    return QuantileSquares if has_quantiles and loss is SumSquares else loss

@@ -59,7 +59,7 @@ def teacher_of(
     used = np.array(sorted(features) or [0])
     return Teacher(label, used, np.concatenate(splits, dtype=NODE), ensemble.trees)
 
-# %% ../../nbs/internals/distillation/02_teacher.ipynb #95cf6ea3
+# %% ../../nbs/internals/distillation/02_teacher.ipynb #275a1930
 class Constraints(NamedTuple):
     """What the small model must keep to, whatever its budget."""
 
@@ -69,6 +69,7 @@ class Constraints(NamedTuple):
     may_grow: bool = True
     signs: Array = NO_SIGNS  # by feature
     barred: Sequence[int] = ()  # features
+    has_quantiles: bool = False  # which must stay in order
 
     def trimmed(self, seed: Tree) -> Array:
         """Return a tree's nodes, down to any split that is too deep or is barred."""

@@ -86,7 +86,7 @@ def load_json(kind: Any, document: Json) -> Any:
         (path := Path(folder, "model")).write_text(json.dumps(document))
         return kind().load_model(str(path), "json")
 
-# %% ../../nbs/internals/formats/09_catboost_models.ipynb #b95bce26
+# %% ../../nbs/internals/formats/09_catboost_models.ipynb #645d5bd0
 class CatBoost(Format):
     """A CatBoost model, of any grow policy."""
 
@@ -118,7 +118,7 @@ class CatBoost(Format):
         self.derives_features, self.tables = bool(self.categorical), self.list_tables()
         self.estimates_mean = loss in LOSSES and not self.tables
         self.signs = np.zeros(self.n_features, np.int8)
-        self.signs[: len(declared.numeric)] = declared.signs[declared.numeric]  # type: ignore[index]
+        self.signs[: len(declared.numeric)] = declared.signs[declared.numeric]
         n_tested = len(self.splits) - len(self.info.get("ctrs", []))
         self.restated = range(n_tested, len(self.splits))
 

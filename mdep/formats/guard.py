@@ -35,7 +35,7 @@ def recoded_frames(X: Any) -> Iterator[Any]:
         fewer[name] = fewer[name].cat.remove_unused_categories()
     yield from [backwards, fewer]
 
-# %% ../../nbs/internals/formats/02_guard.ipynb #9327a0ed
+# %% ../../nbs/internals/formats/02_guard.ipynb #816b0471
 GUARD_ROWS = 2000
 
 
@@ -67,7 +67,10 @@ class Guard:
             ours, allowance = ensemble.predict(rows), 1e-4
             if self.opened.classes is None:
                 rounding = 1e-5 if self.opened.has_float32_sums else 1e-11
-                allowance = 1e-4 * np.ptp(ours, 0) + rounding * np.abs(ours).max(0)
+                sizes = np.abs(ours).max(None if model.loss.is_for_quantiles else 0)
+                allowance = 1e-4 * np.ptp(ours, 0) + rounding * (
+                    sizes + np.abs(ensemble.base)
+                )
             for part in [slice(None), slice(1), slice(len(ours) - 1, None)]:
                 theirs = model.outputs(take_rows(X, part))[:, -ours.shape[1] :]
                 if model.loss.is_for_quantiles:

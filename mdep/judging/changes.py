@@ -15,7 +15,7 @@ from ..support.checks import Array, check_number
 # %% auto #0
 __all__ = ['as_shown', 'shifts_between', 'Change', 'read_change', 'about_as_often']
 
-# %% ../../nbs/internals/judging/04_changes.ipynb #e787aaae
+# %% ../../nbs/internals/judging/04_changes.ipynb #766fabc9
 def as_shown(first: Predictions, second: Predictions) -> tuple[Array, Array]:
     """Return two models' outputs, as raw scores if that is what both predict."""
     if first.scores is not None and second.scores is not None:
@@ -71,10 +71,10 @@ def read_change(model: Predictor, threshold: Any, max_shift: Any) -> Change:
     if threshold is not None and model.classes is None:
         threshold = check_number("threshold", threshold, -np.inf)
     elif threshold is not None:
-        if (count := np.size(model.classes)) != 2:
+        if model.n_classes != 2:
             raise ValueError(
                 "threshold is for the second of two classes, or for values, and this "
-                f"model has {count} classes."
+                f"model has {model.n_classes} classes."
             )
         if model.shows_scores:
             raise ValueError(

@@ -20,7 +20,7 @@ from ..votes.weights import read_row_weights
 # %% auto #0
 __all__ = ['Evaluation']
 
-# %% ../../nbs/internals/judging/08_evaluation.ipynb #9c959060
+# %% ../../nbs/internals/judging/08_evaluation.ipynb #388434a2
 class Evaluation:
     """Rows with any labels, weights and offsets, and the original's predictions."""
 
@@ -70,7 +70,7 @@ class Evaluation:
     def as_table(self, own: Predictions) -> Array:
         """Return a model's outputs, or for want of those a 1 for its decision."""
         if own.outputs is None:
-            return np.eye(np.size(self.original.classes))[own.labels]
+            return np.eye(self.original.n_classes)[own.labels]
         return own.outputs.astype(np.float64)
 
     def error(self, own: Predictions) -> float:

@@ -33,7 +33,7 @@ __all__ = ['THRESHOLDED', 'SOFTMAX', 'CATBOOST_RANKING', 'INTERFACES', 'Interfac
            'sklearn_loss', 'SklearnInterface', 'numbers_in', 'XGBoostInterface', 'tilt_of', 'LightGBMInterface',
            'CatBoostInterface', 'lineage', 'check_fitted', 'interface_of']
 
-# %% ../../nbs/internals/judging/02_interfaces.ipynb #465054d1
+# %% ../../nbs/internals/judging/02_interfaces.ipynb #89a2af17
 class Interface:
     """A fitted model that has only `predict`, or a function."""
 
@@ -41,7 +41,9 @@ class Interface:
     says_kind: bool  # whether it tells us that it predicts classes, or values
     loss = OwnLoss()
     threshold: float | None = None  # on the second class's probability, if not 0.5
-    signs: Array | None = None  # 1, -1 or 0 for each column, if any is monotone
+    signs: Array = np.zeros(
+        0, np.int8
+    )  # 1, -1 or 0 for each column, if any is monotone
     is_tilted = False  # whether training weighed the classes
     border: float | None = None  # above which training took y for the second class
     has_loose_labels = False  # whether its y may hold probabilities, or gaps
@@ -54,12 +56,8 @@ class Interface:
 
     def __init__(self, model: Any) -> None:
         self.model = model
-        classes = getattr(model, "classes_", ())
-        if classes is not None and len(classes):
-            if np.ndim(classes[0]):
-                raise TypeError(
-                    "A classifier of several labels for a row is not supported."
-                )
+        classes = getattr(model, "classes_", None)
+        if classes is not None and len(classes) and not np.ndim(classes[0]):
             self.classes = np.asarray(classes)
         has_values = hasattr(model, "__sklearn_tags__") and is_regressor(model)
         self.says_kind = has_values or self.classes is not None
@@ -72,7 +70,7 @@ class Interface:
         """Return the raw scores, with any offsets added."""
         raise NotImplementedError
 
-# %% ../../nbs/internals/judging/02_interfaces.ipynb #1aa00a61
+# %% ../../nbs/internals/judging/02_interfaces.ipynb #469b2d1d
 THRESHOLDED = FixedThresholdClassifier | TunedThresholdClassifierCV
 
 
@@ -95,7 +93,7 @@ def inner_models(model: Any) -> list[Any]:
 
 def declared_threshold(model: Any) -> float | None:
     """Return a threshold wrapper's cut, as a probability of the second class."""
-    cut = getattr(model, "best_threshold_", getattr(model, "threshold", "auto"))
+    cut: Any = getattr(model, "best_threshold_", getattr(model, "threshold", "auto"))
     is_probability = hasattr(model, "predict_proba") and (
         model.response_method != "decision_function"
     )
@@ -151,7 +149,7 @@ class SklearnInterface(Interface):
             self.threshold = declared_threshold(model)
         if isinstance(signs := getattr(model, "monotonic_cst", None), dict):
             signs = [signs.get(name, 0) for name in model.feature_names_in_]
-        self.signs = None if signs is None else np.array(signs, np.int8)
+        self.signs = np.array([] if signs is None else signs, np.int8)
 
 # %% ../../nbs/internals/judging/02_interfaces.ipynb #5021c21e
 SOFTMAX = partial(softmax, axis=1)

@@ -55,7 +55,7 @@ ROW_LOSSES: dict[str, Callable[[Array, Array, float], Array]] = {
     ),
 }
 
-# %% ../../nbs/internals/judging/01_losses.ipynb #b1da5916
+# %% ../../nbs/internals/judging/01_losses.ipynb #46ca8bbf
 def misordered_share(scores: Array, votes: Votes) -> float:
     """Return one minus the concordance, or NaN if all the grades are equal."""
     grades = np.unique(votes.truth, return_inverse=True)[1]
@@ -69,8 +69,8 @@ def misordered_share(scores: Array, votes: Votes) -> float:
         lows = np.bincount(places, votes.row_weights * (1 - is_high))
         group_lows = np.bincount(groups, lows)
         earlier = (group_lows.cumsum() - group_lows)[groups]
-        right += highs @ (lows.cumsum() - lows / 2 - earlier)
-        total += highs @ group_lows[groups]
+        right += float(highs @ (lows.cumsum() - lows / 2 - earlier))
+        total += float(highs @ group_lows[groups])
     return float(1 - right / total) if total else np.nan
 
 # %% ../../nbs/internals/judging/01_losses.ipynb #14229b60

@@ -37,7 +37,7 @@ class Predictions(NamedTuple):
     def take(self, rows: Array) -> Predictions:
         return Predictions(*(None if part is None else part[rows] for part in self))
 
-# %% ../../nbs/internals/judging/03_predictors.ipynb #ecbf064a
+# %% ../../nbs/internals/judging/03_predictors.ipynb #b3465a97
 class Predictor:
     """A fitted model, a list of them, or a function. Messages call it `name`."""
 
@@ -65,6 +65,10 @@ class Predictor:
             self.align(like)
         for member in self.members:
             member.classes = self.classes
+
+    @property
+    def n_classes(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
 
     def list_classes(self) -> Array | None:
         """Return every class that any member of a list knows."""
