@@ -26,6 +26,13 @@ def data_folder():
 
 
 @pytest.fixture
+def large_folder(data_folder):
+    if not (data_folder / "large").is_dir():
+        pytest.skip("MDEP_DATA has no folder of large tables")
+    return data_folder / "large"
+
+
+@pytest.fixture
 def close_figures():
     import matplotlib.pyplot as plt
 

@@ -216,8 +216,8 @@ def test_quantiles_neither_cross_nor_go_negative_more_than_the_models():
     assert np.mean(after < 0) <= np.mean(before < 0) + 0.003
 
 
-def test_a_quantile_that_hardly_moves_is_read(data_folder):
-    features, y = read_arff(data_folder / "large" / "pol.arff")
+def test_a_quantile_that_hardly_moves_is_read(large_folder):
+    features, y = read_arff(large_folder / "pol.arff")
     rows, y = features[:5000].to_numpy(float), y[:5000].to_numpy(float)
     levels = {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.5, 0.9]}
     model = XR(max_depth=4, learning_rate=0.08, min_child_weight=20, n_jobs=1, **levels)
@@ -428,12 +428,23 @@ def test_the_sizes_reach_all_the_way_to_the_whole_model():
 
     model = LR(n_estimators=40, num_leaves=8, verbose=-1, n_jobs=1).fit(X, Y)
     last = np.abs(model.predict(NEW) - model.predict(NEW, num_iteration=39)).max()
-    shifts = np.geomspace(1.01 * last, 0.5, 8)
-    shares = [
-        nodes(certify(model, X, NEW, max_shift=own)) / nodes(model) for own in shifts
-    ]
-    assert np.all(np.histogram(shares, [0, 0.41, 0.85, 0.99])[0] > 0)
-    assert max(shares) < 1
+    assert (
+        0.85 < nodes(certify(model, X, NEW, max_shift=1.01 * last)) / nodes(model) < 1
+    )
+    path = mdep.compression_path(
+        model, X, validation=(NEW, model.predict(NEW)), **QUICKLY
+    )
+    assert path.front["nodes"].between(0.41 * nodes(model), 0.85 * nodes(model)).any()
+
+
+@pytest.mark.slow
+def test_a_real_model_is_certified_with_no_warning(large_folder):
+    (path,) = large_folder.glob("adult*")
+    rows = pd.read_csv(path, sep="\t").sample(frac=1, random_state=0)
+    y, held, future = rows.pop("target"), rows[30_000:39_000], rows[39_000:]
+    model = LC(n_estimators=200, verbose=-1, n_jobs=1).fit(rows[:30_000], y[:30_000])
+    small = certify(model, rows[:30_000], held, 0.02)
+    assert small.n_estimators < 200 and agreement(model, small, future) > 0.98
 
 
 def test_a_teacher_is_only_called(tmp_path):

@@ -159,7 +159,7 @@ def figures_on(
             raise
     return figures
 
-# %% ../../nbs/internals/study/05_reporting.ipynb #3e7d1785
+# %% ../../nbs/internals/study/05_reporting.ipynb #f713f56f
 FIRST_COLUMNS = [
     *["score", "difference", "ci_low", "ci_high", "verdict"],
     *["members", "bytes", "predict_seconds", "nodes", "metric"],
@@ -245,9 +245,9 @@ def report(
     changed_at_most : float
         Its upper bound at 95% confidence, by Clopper and Pearson. With unequal
         weights, it is approximate.
-    changed_from_* : float
-        A column for each class, or for "below" and "above" a value's `threshold`. Of
-        the rows with that decision, it is the share that this model decides otherwise.
+    changed_from_x : float
+        Of the rows on which the full model decides x, the share that this one decides
+        otherwise. x is each class, or "below" and "above" a value's `threshold`.
     mean_shift : float
         The mean distance of a prediction from the full model's. `typical_shift` is
         the median, and `largest_shift` the largest. Of several classes, each row
