@@ -38,11 +38,12 @@ make_newest_python() {
 # Run the demo, and then pytest with these arguments.
 newest() {
   make_newest_python
-  uv venv --quiet --python "$work/python/bin/python" .venv
+  uv venv --quiet --seed --python "$work/python/bin/python" .venv
   uv pip install --quiet --python .venv --editable .
   .venv/bin/mdep demo
   uv pip freeze --quiet --python .venv --exclude-editable >"$work/newest.txt"
-  uv pip install --quiet --python .venv --editable '.[dev]'
+  # To keep the newest libraries, uv would take tools from before they had caps.
+  .venv/bin/pip install --quiet --no-compile --editable '.[dev]'
   # A tool for testing may have asked for an older library than a user would get.
   uv pip install --quiet --python .venv --no-deps --requirement "$work/newest.txt"
   .venv/bin/python --version

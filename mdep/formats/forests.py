@@ -178,7 +178,7 @@ class ForestFormat(Format):
         members, first = model.estimators_, model.estimators_[0]
         if not isinstance(first, DecisionTreeClassifier | DecisionTreeRegressor):
             self.refuse(f"members of the class {type(first).__name__}, not trees")
-        if first.n_outputs_ > 1 and self.classes is not None:
+        if first.n_outputs_ > 1 and hasattr(model, "classes_"):
             self.refuse("several labels for a row", can_distill=False)
         features = getattr(model, "estimators_features_", [None] * len(members))
         if not hasattr(model, "estimators_features_"):
