@@ -7,7 +7,7 @@ METADATA := settings.ini setup.py pyproject.toml
 WITH_TOOLS := $(if $(wildcard .tools),micromamba run -p $(CURDIR)/.tools)
 CHECKS := test-slow check-releases check-site check-package check-lowest check-newest
 
-.PHONY: demo test notebooks lab export outputs lint docs readme benchmarks quarto
+.PHONY: demo test notebooks lab export outputs lint docs readme benchmarks stale quarto
 .PHONY: check $(CHECKS)
 
 demo: .venv/has-run
@@ -44,12 +44,11 @@ notebooks: .venv/has-dev
 lab: .venv/has-dev .venv/has-lab
 	$(BIN)/jupyter lab nbs
 
-# Format the notebooks, write mdep/ afresh from them, and the reference from mdep/.
+# Format the notebooks, write mdep/ from them, and the reference from mdep/.
 export: .venv/has-dev
 	$(BIN)/ruff format --quiet
 	$(BIN)/nbdev-clean
-	find mdep -name '*.py' -delete
-	$(BIN)/nbdev-export
+	$(BIN)/python tools/export.py
 	$(BIN)/python tools/write_reference.py
 
 # The same, and store their outputs: make outputs ONLY=guide
@@ -76,6 +75,10 @@ docs: quarto .venv/has-dev
 
 benchmarks: .venv/has-dev .venv/has-benchmarks
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY)
+
+# List the stored benchmarks whose code has changed since they ran.
+stale:
+	$(PYTHON) -m benchmarks.revisions
 
 quarto:
 	@$(WITH_TOOLS) quarto --version >/dev/null || { \

@@ -79,47 +79,80 @@ website:
       - reference.ipynb
       - section: Internals
         contents:
-          - text: The layers
+          - text: The house
             href: internals/index.ipynb
-          - section: Support
-            contents: internals/support/*.ipynb
-          - section: Evolve
-            contents: internals/evolve/*.ipynb
-          - section: Votes
-            contents: internals/votes/*.ipynb
-          - section: Objectives
-            contents: internals/objectives/*.ipynb
-          - section: Kernels
-            contents: internals/kernels/*.ipynb
-          - section: Methods
-            contents: internals/methods/*.ipynb
-          - section: Selection
-            contents: internals/selection/*.ipynb
-          - section: Judging
-            contents: internals/judging/*.ipynb
-          - section: Trees
-            contents: internals/trees/*.ipynb
-          - section: Formats
-            contents: internals/formats/*.ipynb
-          - section: Distillation
-            contents: internals/distillation/*.ipynb
-          - section: Learners
-            contents: internals/learners/*.ipynb
-          - section: Adapters
-            contents: internals/adapters/*.ipynb
-          - section: Pruning
-            contents: internals/pruning/*.ipynb
-          - section: Compression
-            contents: internals/compression/*.ipynb
-          - section: Estimators
-            contents: internals/estimators/*.ipynb
-          - section: Study
-            contents: internals/study/*.ipynb
-          - section: Paper
-            contents: internals/paper/*.ipynb
-          - section: Plots
-            contents: internals/plots/*.ipynb
-          - section: Commands
-            contents: internals/commands/*.ipynb
+          - section: The ground
+            contents:
+              - internals/support/01_checks.ipynb
+              - internals/support/02_jit.ipynb
+              - internals/support/03_bits.ipynb
+              - internals/support/04_lanes.ipynb
+              - internals/support/05_running.ipynb
+              - internals/support/06_wrappers.ipynb
+              - internals/rows/01_arguments.ipynb
+              - internals/metrics/01_losses.ipynb
+              - internals/metrics/02_scoring.ipynb
+              - internals/judging/01_losses.ipynb
+              - internals/judging/02_interfaces.ipynb
+              - internals/judging/03_predictors.ipynb
+              - internals/judging/04_intervals.ipynb
+              - internals/judging/05_evaluation.ipynb
+              - internals/judging/06_memory.ipynb
+          - section: Choosing members
+            contents:
+              - internals/evolve/01_breeding.ipynb
+              - internals/evolve/02_survival.ipynb
+              - internals/evolve/03_minimizing.ipynb
+              - internals/votes/01_reading.ipynb
+              - internals/kernels/01_scorers.ipynb
+              - internals/kernels/02_leads.ipynb
+              - internals/kernels/03_residuals.ipynb
+              - internals/kernels/04_judges.ipynb
+              - internals/methods/01_problem.ipynb
+              - internals/methods/02_base.ipynb
+              - internals/methods/03_population.ipynb
+              - internals/methods/04_orderings.ipynb
+              - internals/methods/05_pep.ipynb
+              - internals/methods/06_registry.ipynb
+              - internals/selection/01_weighing.ipynb
+              - internals/selection/02_selecting.ipynb
+              - internals/learners/01_c45_kernels.ipynb
+              - internals/learners/02_c45_classifier.ipynb
+              - internals/adapters/01_kinds.ipynb
+              - internals/adapters/02_members.ipynb
+              - internals/adapters/03_draws.ipynb
+              - internals/pruning/01_pruner.ipynb
+              - internals/estimators/01_pruned.ipynb
+          - section: Fitting small trees
+            contents:
+              - internals/trees/01_ensembles.ipynb
+              - internals/formats/01_sklearn.ipynb
+              - internals/formats/02_xgboost.ipynb
+              - internals/formats/03_lightgbm.ipynb
+              - internals/formats/04_catboost.ipynb
+              - internals/formats/05_families.ipynb
+              - internals/distillation/01_hyperparameters.ipynb
+              - internals/distillation/02_transfer.ipynb
+              - internals/distillation/03_losses.ipynb
+              - internals/distillation/04_fitter.ipynb
+              - internals/distillation/05_backfitting.ipynb
+              - internals/compression/01_teachers.ipynb
+              - internals/compression/02_ordinary.ipynb
+              - internals/compression/03_given.ipynb
+              - internals/compression/04_fitting.ipynb
+              - internals/compression/05_sizing.ipynb
+              - internals/compression/06_diagnostics.ipynb
+              - internals/compression/07_shrinking.ipynb
+          - section: The roof
+            contents:
+              - internals/reports/01_reporting.ipynb
+              - internals/comparisons/01_comparison.ipynb
+              - internals/experiments/01_store.ipynb
+              - internals/experiments/02_designs.ipynb
+              - internals/experiments/03_tasks.ipynb
+              - internals/experiments/04_running.ipynb
+              - internals/tables/01_tables.ipynb
+              - internals/paper/01_reproduction.ipynb
+              - internals/plots/01_plots.ipynb
+              - internals/commands/01_commands.ipynb
           - internals/api.ipynb
-          - internals/moved.ipynb

@@ -32,8 +32,8 @@ from benchmarks import (
     speed,
     waiting,
 )
+from benchmarks.revisions import RESULTS, revision_of
 
-RESULTS = Path(__file__).parents[1] / "nbs" / "benchmarks" / "results"
 LIBRARIES = [
     "catboost",
     "numpy",
@@ -126,9 +126,12 @@ def main() -> None:
     machine = describe_machine()
     for name in names:
         print(f"{name}:", flush=True)
+        run = BENCHMARKS[name]
+        revision = revision_of(f"{run.__module__}.{run.__name__}")
         with threadpool_limits(1):
-            figures = BENCHMARKS[name]()
-        text = json.dumps({"machine": machine, "figures": figures}, indent=1)
+            figures = run()
+        stored = {"machine": machine, "revision": revision, "figures": figures}
+        text = json.dumps(stored, indent=1)
         (RESULTS / f"{name}.json").write_text(text + "\n")
         print(json.dumps(figures)[:2000], flush=True)
 

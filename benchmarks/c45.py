@@ -12,7 +12,7 @@ import pandas as pd
 
 import mdep
 from benchmarks.common import median_seconds
-from mdep.study.tasks import N_FEATURES, read_arff
+from mdep.experiments.tasks import N_FEATURES, read_arff
 from tests.j48 import j48_predictions, run_weka, write_arff
 
 SETS = sorted([*N_FEATURES, "pendigits", "segment", "waveform-5000"])

@@ -13,9 +13,9 @@ import numpy as np
 
 from mdep.adapters.members import member_predictions
 from mdep.estimators.trainer import bagged_trees
-from mdep.study.tasks import encode_features, read_arff
+from mdep.experiments.tasks import encode_features, read_arff
+from mdep.rows.arguments import row_blocks
 from mdep.support.checks import Array
-from mdep.votes.arguments import row_blocks
 
 
 def load_set(name: str) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 
 import mdep
 from benchmarks.common import load_set
-from mdep.study.tasks import TASKS
+from mdep.experiments.tasks import TASKS
 
 CLASSIFICATION = [
     *sorted({task.source for task in TASKS.values()}),

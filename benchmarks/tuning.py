@@ -22,11 +22,11 @@ from scipy import stats
 from benchmarks.compression import TUNING
 from benchmarks.quality import REGRESSION
 from benchmarks.retraining import SIMULATED, full_model, losses, split_set
-from mdep.compression.compressor import Compressor, Shape
-from mdep.compression.labelled_rows import is_halved
-from mdep.compression.subjects import own_subject
+from mdep.compression.fitting import make_fitter
+from mdep.compression.given import is_halved
+from mdep.compression.limits import Limits
+from mdep.compression.teachers import teacher_of
 from mdep.distillation.hyperparameters import HYPERPARAMETERS
-from mdep.formats.base import read_rows
 
 # The benchmark reports the seeds from 0, so no split that tunes is ever reported.
 FIRST_SEED = 100
@@ -50,15 +50,17 @@ def run_split(
 ) -> list[dict[str, Any]]:
     """Compress one model under each variant, and measure it on the test rows."""
     X, X_test, y, y_test = split_set(name, seed)
-    opened = (subject := own_subject(full_model(kind, name, seed))).opened
-    n_nodes, rows = opened.ensemble.n_nodes // divisor, []
-    compressor = Compressor(subject, X, y, n_nodes, random_state=seed)
-    shipped = compressor.settings
-    test_rows = read_rows(opened, X_test, compressor.teacher.features)
+    student = (teacher := teacher_of(full_model(kind, name, seed))).student()
+    opened, n_nodes, rows = student.opened, student.ensemble.n_nodes // divisor, []
+    given = {"X": X, "y": y, "sample_weight": None, "offset": None}
+    shipped, test_rows = (
+        make_fitter(teacher, student, given, n_nodes, seed),
+        student.read(X_test),
+    )
     for variant, changes in variants.items():
-        compressor.settings, start = replace(shipped, **changes), time.process_time()
-        vars(compressor).pop("aim", None)
-        small = compressor.fit(Shape(n_nodes)).result()
+        fitter = replace(shipped, settings=replace(shipped.settings, **changes))
+        start = time.process_time()
+        small = fitter.fit(Limits(n_nodes)).result()
         seconds = time.process_time() - start
         outputs = small.predict(test_rows)
         outputs = np.hstack([1 - outputs, outputs]) if is_halved(opened) else outputs

@@ -14,7 +14,7 @@ from sklearn.datasets import make_classification
 
 import mdep
 from mdep.methods.registry import METHODS
-from mdep.objectives.metrics import METRICS
+from mdep.metrics.scoring import METRICS
 from mdep.support.examples import simulated_pool, simulated_probabilities
 
 CHOOSERS = [name for name in METHODS if name != "all"]

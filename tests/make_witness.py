@@ -9,9 +9,9 @@ from pathlib import Path
 
 from sklearn.datasets import load_breast_cancer
 
-from mdep.paper.protocol import papers_design
-from mdep.study.running import run_design
-from mdep.study.trials import DataSet
+from mdep.experiments.designs import DataSet
+from mdep.experiments.running import run_design
+from mdep.paper.reproduction import papers_design
 
 WITNESS = Path(__file__).with_name("witness")
 DATA = DataSet("wdbc", *load_breast_cancer(return_X_y=True))

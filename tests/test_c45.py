@@ -13,8 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mdep
 from mdep import C45Classifier
+from mdep.experiments.tasks import read_arff
 from mdep.learners import c45
-from mdep.study.tasks import read_arff
 from tests.j48 import JAR, j48_predictions
 
 needs_weka = pytest.mark.skipif(not JAR.exists(), reason="needs Debian's weka")

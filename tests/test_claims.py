@@ -12,7 +12,7 @@ import xgboost
 from sklearn.inspection import partial_dependence
 
 import mdep
-from mdep.compression import compressor
+from mdep.compression import given
 from tests.tree_models import (
     DENSE,
     HGB,
@@ -54,7 +54,7 @@ def test_a_booster_keeps_its_settings_through_more_rounds_and_compressions():
 @pytest.mark.parametrize("is_sampled", [False, True])
 def test_leaves_count_rows_and_not_weights(is_sampled, monkeypatch):
     if is_sampled:
-        monkeypatch.setattr(compressor, "TRANSFER_BYTES", 0)
+        monkeypatch.setattr(given, "TRANSFER_BYTES", 0)
     X = np.random.default_rng(0).normal(size=(4000, 3))
     y = X[:, 0] + X[:, 1] > 1.8
     model = LC(class_weight="balanced", **QUIET).fit(X, y)

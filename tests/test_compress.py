@@ -21,7 +21,8 @@ from sklearn.metrics import get_scorer, log_loss
 from sklearn.model_selection import GridSearchCV
 
 import mdep
-from mdep.compression import compressor
+from mdep.compression import given
+from mdep.distillation.hyperparameters import HYPERPARAMETERS
 from mdep.support import display
 from tests import test_models
 from tests.tree_models import (
@@ -224,9 +225,9 @@ def test_classes_that_are_visited_at_once_give_one_result_and_lose_nothing(monke
 
     batched = run(1)
     assert np.array_equal(batched, run(2)) and np.array_equal(batched, run(5))
-    settings = compressor.HYPERPARAMETERS["boosted classes"]
+    settings = HYPERPARAMETERS["boosted classes"]
     singly = dataclasses.replace(settings, outputs_per_visit=100)
-    monkeypatch.setitem(compressor.HYPERPARAMETERS, "boosted classes", singly)
+    monkeypatch.setitem(HYPERPARAMETERS, "boosted classes", singly)
     ratio = log_loss(y[1::2], batched) / log_loss(y[1::2], run(1))
     assert ratio != 1 and ratio < 1.03
 
@@ -397,7 +398,7 @@ def test_wide_sparse_rows_are_never_made_dense():
 
 @quick
 def test_rows_beyond_the_transfer_sets_room_are_sampled(monkeypatch):
-    monkeypatch.setattr(compressor, "TRANSFER_BYTES", 0)
+    monkeypatch.setattr(given, "TRANSFER_BYTES", 0)
     X, y = RARE
     model = HGB(max_iter=20, random_state=0).fit(X[:6000], y[:6000])
     small = mdep.compress(model, X[:6000], y[:6000], **QUICKLY)

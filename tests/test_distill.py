@@ -23,7 +23,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import mdep
-from mdep.distillation.mixing import Table
+from mdep.distillation.transfer import Table
 from tests.test_libraries import onnx_gap, scores
 from tests.tree_models import (
     DENSE,

@@ -14,12 +14,12 @@ from scipy import stats
 
 from mdep.evolve import moead, nsga2, nsga3
 from mdep.evolve.breeding import breed
-from mdep.evolve.generator import make_state
-from mdep.evolve.pareto import hypervolume, is_non_dominated, pareto_ranks
 from mdep.evolve.sorting import pareto_front, rank_points
 from mdep.evolve.variation import make_children
-from mdep.methods.repair import breed_subsets
+from mdep.methods.population import breed_subsets
+from mdep.metrics.pareto import hypervolume, is_non_dominated, pareto_ranks
 from mdep.support.bits import pack, unpack
+from mdep.support.generator import make_state
 
 COUNTS = [2, 3, 4, 7, 10]
 NOBODY = np.empty((0, 0), np.int64)

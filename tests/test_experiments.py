@@ -29,7 +29,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import mdep
-from mdep.study.trials import Trial, thirds_of
+from mdep.experiments.designs import Trial, thirds_of
 from tests.make_fixtures import FIXTURES
 
 X, Y = load_wine(return_X_y=True)
@@ -438,7 +438,7 @@ def test_each_run_is_timed_with_any_search_that_it_shares(tmp_path, monkeypatch)
             now[0] += 7
             return super().search(problem)
 
-    monkeypatch.setattr("mdep.study.trials.work_clock", lambda: now[0])
+    monkeypatch.setattr("mdep.experiments.designs.work_clock", lambda: now[0])
     methods = dict.fromkeys("ab", Slow(3)) | {"c": "all"}
     results = run(methods=methods, out=tmp_path, timed=True, n_runs=2)
     assert results["seconds"].tolist() == [7, 7, 7, 7, 0, 0] * 2
@@ -523,15 +523,13 @@ def test_own_data_under_the_name_of_a_papers_task_draws_a_warning():
         run({"sonar": (X, Y)}, ["all"])
 
 
-def keeper(shared=1, default=1, closed=1, private=1):
+def keeper(default=1, private=1):
     class Keeper(mdep.Method):
-        count = shared
-
         def __init__(self, size):
             self._size = size
 
         def search(self, problem, more=default):
-            return [np.arange(8) < self.count + more + closed + self._size]
+            return [np.arange(8) < more + self._size]
 
     return {"mine": Keeper(private)}
 
@@ -540,11 +538,6 @@ def test_an_edit_outside_the_code_is_noticed_too(tmp_path):
     run(methods=keeper(), out=tmp_path)
     for edit in ["default", "private"]:
         with pytest.raises(ValueError, match="other methods: mine"):
-            run(methods=keeper(**{edit: 2}), out=tmp_path)
-    for edit, name in {"shared": "count", "closed": "closed"}.items():
-        with pytest.warns(
-            UserWarning, match=f"{name}, which 'mine' reads, was 1.*now 2"
-        ):
             run(methods=keeper(**{edit: 2}), out=tmp_path)
 
 

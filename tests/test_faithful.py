@@ -12,9 +12,9 @@ from sklearn.metrics import log_loss, mean_poisson_deviance
 from sklearn.model_selection import train_test_split
 
 import mdep
-from mdep.compression import compressor
-from mdep.study.contenders import open_ensemble, unchosen_model
-from mdep.study.tasks import encode_features, read_arff
+from mdep.distillation.backfitting import Backfit
+from mdep.experiments.tasks import encode_features, read_arff
+from mdep.reports.contenders import open_ensemble, unchosen_model
 from tests.tree_models import GBR, HGBR, LC, LR, QUICKLY, XC, XR, case, tree_sizes
 
 quick = pytest.mark.usefixtures("quick_fits")
@@ -271,14 +271,14 @@ def test_one_sided_rows_are_warned_of():
 @pytest.mark.parametrize("cap", [{}, {"max_bytes": 200_000}])
 def test_the_last_check_catches_a_broken_fit(monkeypatch, is_validated, cap):
     model, X, y, *held = case("forest values")
-    result = compressor.Backfit.result
+    result = Backfit.result
 
     def spoiled(fit):
         for tree in (small := result(fit)).each_tree():
             tree.values[:] = tree.values[::-1]
         return small
 
-    monkeypatch.setattr(compressor.Backfit, "result", spoiled)
+    monkeypatch.setattr(Backfit, "result", spoiled)
     options = {"validation": held if is_validated else None, **cap, **QUICKLY}
     with warnings.catch_warnings(action="ignore"):
         small = mdep.compress(model, X, y, **options)

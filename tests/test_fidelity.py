@@ -275,18 +275,18 @@ def test_the_certificate_fails_no_more_often_than_its_confidence_allows(monkeypa
     """
     from functools import cache
 
-    from mdep.compression.compressor import Compressor
+    from mdep.compression.fitting import Fitter
 
     generator = np.random.default_rng(0)
     population = np.indices([8] * 4).reshape(4, -1).T.astype(float)
     X = generator.choice(population, 1500)
     y = X[:, 0] + X[:, 1] * (X[:, 2] > 3) - X[:, 3] + generator.normal(size=1500) > 2
     model = HGB(max_iter=30, random_state=0).fit(X, y)
-    decisions, fit, known = model.predict(population), Compressor.within, {}
+    decisions, fit, known = model.predict(population), Fitter.shaped, {}
 
-    def fit_once(compressor, shape):
+    def fit_once(fitter, shape):
         if shape not in known:
-            known[shape] = fit(compressor, shape)
+            known[shape] = fit(fitter, shape)
         return known[shape]
 
     @cache
@@ -298,7 +298,7 @@ def test_the_certificate_fails_no_more_often_than_its_confidence_allows(monkeypa
         options = {"max_disagreement": share, "confidence": 0.8, "validation": held}
         return truth_of(mdep.compress(model, X, **options, **QUICKLY))
 
-    monkeypatch.setattr(Compressor, "within", fit_once)
+    monkeypatch.setattr(Fitter, "shaped", fit_once)
     share = certify(0.1) - 1e-9
     n_failures = sum(certify(share) > share for _ in range(150))
     assert stats.binom.ppf(0.001, 150, 0.13) < n_failures

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import mdep
 from mdep.estimators.cepcv import other_neighbours
-from mdep.judging.statistics import paired_test
+from mdep.judging.intervals import paired_test
 
 GROUPS = np.arange(600) % 60
 CENTRES = np.random.default_rng(0).normal(size=(60, 5))

@@ -26,7 +26,7 @@ from sklearn.preprocessing import (
 )
 
 import mdep
-from mdep.study.tasks import read_arff
+from mdep.experiments.tasks import read_arff
 from tests.tree_models import GBR, HGB, HGBR, LC, LR, QUICKLY, QUIET, XGB, XR
 
 pytestmark = [

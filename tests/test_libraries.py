@@ -17,7 +17,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import mdep
-from mdep.formats import forests, lightgbm_models
+from mdep.formats import lightgbm_models, sklearn_models
 from mdep.formats.families import open_format
 from mdep.support.wrappers import last_step, with_last_step
 from mdep.trees.nodes import Tree, make_nodes
@@ -357,14 +357,14 @@ def test_other_refusals():
 
 
 def test_the_guard_stops_a_wrong_reader(monkeypatch):
-    read = forests.read_tree
+    read = sklearn_models.read_tree
 
     def misread(*arguments):
         tree = read(*arguments)
         tree.nodes["missing_left"] ^= True
         return tree
 
-    monkeypatch.setattr(forests, "read_tree", misread)
+    monkeypatch.setattr(sklearn_models, "read_tree", misread)
     with pytest.raises(RuntimeError, match="could not read"):
         mdep.compress(*case("forest holes")[:3], **QUICKLY)
 

@@ -7,7 +7,7 @@ from sklearn.ensemble import VotingRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import mdep
-from mdep.study.tasks import paper_data
+from mdep.experiments.tasks import paper_data
 from mdep.support import checks
 from mdep.support.examples import simulated_pool, simulated_probabilities
 from tests.tree_models import case

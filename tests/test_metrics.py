@@ -11,8 +11,8 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 import mdep
-from mdep.kernels.blends import Blends
-from mdep.objectives.metrics import METRICS, error_and_ratio, find_metric, is_for_values
+from mdep.kernels.whole_votes import Blends
+from mdep.metrics.scoring import METRICS, error_and_ratio, find_metric, is_for_values
 from mdep.support.examples import simulated_probabilities
 from mdep.votes.reading import make_votes
 

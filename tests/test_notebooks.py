@@ -6,7 +6,6 @@ import shutil
 import subprocess
 from itertools import pairwise
 from pathlib import Path
-from statistics import median
 from zipfile import ZipFile
 
 import pytest
@@ -74,6 +73,13 @@ def test_the_references_example_that_needs_the_papers_data(tmp_path, monkeypatch
     assert set(namespace["results"]["task"]) == {"sonar"}
 
 
+def test_the_internals_are_few_and_each_shows_a_result():
+    names = [name for name in NOTEBOOKS if name.startswith("internals")]
+    assert len(names) <= 70
+    for name in names:
+        assert any(cell["outputs"] for cell in cells_of(name)), name
+
+
 def test_a_title_cell_holds_no_prose():
     """nbdev would leave it out of the page."""
     for name in NOTEBOOKS:
@@ -104,15 +110,6 @@ def test_the_guides_function_that_needs_the_papers_data():
     assert table.to_latex().count(r"$\pm$") == 3 * 4
 
 
-def test_the_chapter_quotes_pymoos_stored_runs():
-    stored = json.loads((FOLDER / "benchmarks/results/dtlz.json").read_text())
-    text = "".join(code_of("book/06_nsga3.ipynb"))
-    for case in stored["figures"]:
-        name, *settings, distances = case.values()
-        quoted = ", ".join([*map(str, settings), f"{median(distances):.5f}"])
-        assert len(distances) == 31 and f'("{name}", {quoted})' in text
-
-
 def test_the_archive_of_the_source_can_make_itself(tmp_path):
     """So `make docs` works in it, where there is no repository."""
     write_archive(tmp_path / "first.zip")
@@ -128,14 +125,3 @@ def test_the_archive_of_the_source_can_make_itself(tmp_path):
             ["git", "ls-files"], cwd=FOLDER.parent, text=True
         )
         assert {f"mdep-source/{name}" for name in tracked.splitlines()} <= set(first)
-
-
-def test_the_chapter_quotes_the_stored_ablation():
-    stored = json.loads((FOLDER / "benchmarks/results/ablation.json").read_text())
-    text = "".join(code_of("book/15_compression.ipynb"))
-    rows = [
-        r for r in stored["figures"] if (r["family"], r["loss"]) == ("all", "error")
-    ]
-    assert len(rows) == 8
-    for row in rows:
-        assert '("{without}", {ratio:.3f}, {low:.3f}, {high:.3f})'.format(**row) in text

@@ -10,8 +10,8 @@ from mdep.kernels import scoring
 from mdep.kernels.scorer import Scorer
 from mdep.kernels.scoring import ThreadedScorer
 from mdep.methods.problem import make_problem
+from mdep.metrics.scoring import error_and_ratio, find_metric
 from mdep.objectives import margins
-from mdep.objectives.metrics import error_and_ratio, find_metric
 from mdep.objectives.out_of_bag import estimate_pairs, quadratic_error
 from mdep.support.bits import flips_of, pack, unpack
 from mdep.support.examples import simulated_pool, simulated_probabilities

@@ -18,36 +18,24 @@ import mdep
 from mdep.commands import demo
 from mdep.commands.main import main
 from mdep.distillation.backfitting import Backfit
-from mdep.learners import c45_classifier
-from mdep.study import running
-from mdep.support import display
+from mdep.experiments import running
+from mdep.kernels import leads
+from mdep.learners import c45_classifier, c45_kernels
+from mdep.support import display, lanes
 from mdep.support.examples import simulated_pool
-from mdep.support.jit import COMPILED_LAYERS
+from mdep.support.jit import code_digest
 from tests.tree_models import case
 
 PACKAGE = Path(mdep.__file__).parent
-LAYERS = [
-    "support",
-    "evolve",
-    "votes",
-    "objectives",
-    "kernels",
-    "methods",
-    "selection",
-    "judging",
-    "trees",
-    "formats",
-    "distillation",
-    "learners",
-    "adapters",
-    "pruning",
-    "compression",
-    "estimators",
-    "study",
-    "paper",
-    "plots",
-    "commands",
+GROUND = ["support", "rows", "metrics", "judging"]
+CHOOSING = [
+    *["evolve", "votes", "objectives", "kernels", "methods", "selection"],
+    *["learners", "adapters", "pruning", "estimators"],
 ]
+FITTING = ["trees", "formats", "distillation", "compression"]
+ROOF = ["reports", "comparisons", "experiments", "tables", "paper", "plots", "commands"]
+# A layer may import from those before it in its own list.
+STACKS = [GROUND + CHOOSING, GROUND + FITTING, GROUND + CHOOSING + FITTING + ROOF]
 NUMBA_PARTS = [[], ["types"], ["core", "event"]]  # and numba.extending
 
 
@@ -63,11 +51,12 @@ def imports_of(path):
             )
 
 
-def test_a_layer_imports_only_from_those_before_it():
+def test_a_layer_imports_only_from_those_below_it_and_never_from_the_other_wing():
     n_links = 0
     for path in PACKAGE.glob("*/*.py"):
         layer = path.parent.name
-        allowed = LAYERS[: LAYERS.index(layer) + 1]
+        stack = next(each for each in STACKS if layer in each)
+        allowed = stack[: stack.index(layer) + 1]
         for parts in imports_of(path):
             n_links += parts[0] == "mdep"
             assert parts[0] != "mdep" or parts[1] in allowed, f"{path} imports {parts}"
@@ -83,8 +72,7 @@ def test_a_layer_imports_only_from_those_before_it():
         is_compiled = re.search(
             r"^@(kernel|\w*helper|template)", path.read_text("utf-8"), re.M
         )
-        assert layer in COMPILED_LAYERS or not is_compiled, path
-        assert layer != "objectives" or not is_compiled, path
+        assert layer not in ("metrics", "objectives") or not is_compiled, path
     assert n_links > 100
 
 
@@ -119,7 +107,7 @@ def test_the_import_is_light_and_needs_no_writable_folder(tmp_path):
     (blocked := tmp_path / "a file").touch()
     skipped = shutil.ignore_patterns("__pycache__")
     shutil.copytree(PACKAGE, tmp_path / "mdep", ignore=skipped)
-    for layer in COMPILED_LAYERS:
+    for layer in STACKS[-1]:
         (tmp_path / "mdep" / layer / "__pycache__").touch()
     script = """
 import sys, numba.core.event, numpy
@@ -142,10 +130,24 @@ def test_kernels_that_are_built_from_a_template_are_cached(tmp_path):
 import mdep
 mdep.select([[0, 1, 1], [1, 0, 1]], [0, 1], mdep.MDEP("nsga2"))
 mdep.minimize(lambda masks: masks, 2)
-kernels = mdep.methods.repair.breed_subsets, mdep.evolve.breeding.breed
+kernels = mdep.methods.population.breed_subsets, mdep.evolve.breeding.breed
 print([len(kernel.dispatcher.stats.cache_hits) for kernel in kernels])
 """
     assert [python(script, tmp_path) for _ in range(2)][1] == "[1, 1]\n"
+
+
+def test_a_kernels_hash_follows_the_constants_and_intrinsics_that_it_uses(monkeypatch):
+    def digests():
+        return [
+            code_digest(own.function)
+            for own in (c45_kernels.grow_nodes, leads.sum_panel)
+        ]
+
+    first = digests()
+    monkeypatch.setattr(c45_kernels, "ROUNDING", 0.5)
+    second = digests()
+    monkeypatch.setattr(lanes.define_operator, "__defaults__", (1,))
+    assert (np.equal([first, second], [second, digests()])).tolist() == [[0, 1], [1, 0]]
 
 
 def test_the_cache_is_used_and_never_stale(tmp_path):
@@ -163,6 +165,14 @@ print(rows[0, 0], len(keep_rows.dispatcher.stats.cache_hits))
         "2.0 1\n",
     ]
     helper = tmp_path / "mdep" / "support" / "bits.py"
+    unused = (
+        helper.read_text()
+        .replace('"""Copy', '"""Now copy')
+        .replace("np.packbits", "np.ones")
+    )
+    assert "Now copy" in unused and "np.ones(" in unused
+    helper.write_text(f"\n\n{unused}")
+    assert python(script, tmp_path, **cache) == "2.0 1\n"
     helper.write_text(helper.read_text().replace("= source[", "= 10 * source["))
     assert python(script, tmp_path, **cache) == "20.0 0\n"
 
@@ -274,7 +284,8 @@ from mdep.distillation.hyperparameters import HYPERPARAMETERS as TABLE
 from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestClassifier
 from mdep.methods.registry import METHODS
-from mdep.support.examples import simulated_pool, simulated_probabilities
+from mdep.support.examples import simulated_pool
+from mdep.support.examples import simulated_probabilities
 warnings.simplefilter("error")
 short = {"population_size": 20, "n_generations": 15}
 methods = [mdep.MDEP(name, **short) for name in ["nsga3", "nsga2", "moead"]]

@@ -24,9 +24,14 @@ FOLDERS = sorted(
 def test_the_public_names_and_signatures_are_pinned():
     current = signatures()
     for name, pinned in json.loads((FIXTURES / "signatures.json").read_text()).items():
-        for old, new in zip(pinned, current[name][: len(pinned)], strict=True):
+        placed = [own for own in pinned if not own.startswith("*")]
+        for old, new in zip(placed, current[name][: len(placed)], strict=True):
             assert old in (new, new.split("=")[0]), name  # it may gain a default
-        assert all("=" in added for added in current[name][len(pinned) :]), name
+        rest = {own.split("=")[0]: own for own in current[name][len(placed) :]}
+        for old in pinned[len(placed) :]:  # keywords, in any order
+            new = rest.pop(old.split("=")[0])
+            assert old in (new, new.split("=")[0]), name
+        assert all("=" in added for added in rest.values()), name
     released = (
         "mdep pep ea reduce_error kappa complementarity margin_distance drep dhcep "
         "top_k best_individual all"

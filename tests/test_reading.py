@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import mdep
-from mdep.formats import forests, histogram_boosting, lightgbm_models, xgboost_models
+from mdep.formats import lightgbm_models, sklearn_models, xgboost_models
 from tests.tree_models import (
     DENSE,
     FRAME,
@@ -215,10 +215,10 @@ def test_a_model_that_saw_one_label_stays_a_constant(model, label):
 @pytest.mark.parametrize(
     ("name", "module", "function", "step"),
     [
-        ("forest", forests, "read_tree", "read"),
-        ("forest", forests, "sklearn_numbers", "read"),
-        ("forest", forests, "write_tree", "write"),
-        ("hgb", histogram_boosting, "read_predictor", "read"),
+        ("forest", sklearn_models, "read_tree", "read"),
+        ("forest", sklearn_models, "sklearn_numbers", "read"),
+        ("forest", sklearn_models, "write_tree", "write"),
+        ("hgb", sklearn_models, "read_predictor", "read"),
         ("xgb", xgboost_models, "read_json_tree", "read"),
         ("lgbm", lightgbm_models, "fields_of", "read"),
         ("lgbm", lightgbm_models, "write_text_tree", "write"),

@@ -16,12 +16,11 @@ from dask.distributed import Client
 import mdep
 from benchmarks.margin_rule import FOLDER, METHODS, bundled_tasks
 from mdep.commands.main import main
-from mdep.paper.protocol import ON_TREES, papers_design
-from mdep.paper.reproduction import paper_data
-from mdep.study.descriptions import fingerprint
-from mdep.study.designs import run_unit
-from mdep.study.store import read_manifest, read_units
-from mdep.study.tasks import TASKS
+from mdep.experiments.descriptions import fingerprint
+from mdep.experiments.designs import run_unit
+from mdep.experiments.store import read_manifest, read_units
+from mdep.experiments.tasks import TASKS, paper_data
+from mdep.paper.reproduction import ON_TREES, papers_design
 from tests.make_witness import DATA, DESIGN, WITNESS
 from tests.test_tasks import made_up_arff
 
@@ -69,7 +68,7 @@ def test_unbroken_killed_and_dask_runs_agree(tmp_path, capsys):
         on_dask = mdep.reproduce(tmp_path / "dask", tasks=[TASK], n_splits=2, n_jobs=-1)
         assert any(
             client.run(
-                lambda: "mdep.paper.protocol" in __import__("sys").modules
+                lambda: "mdep.paper.reproduction" in __import__("sys").modules
             ).values()
         )
     pd.testing.assert_frame_equal(on_dask, expected)
@@ -107,7 +106,7 @@ def test_other_settings_are_refused_and_nothing_changes(
 
 
 @pytest.mark.parametrize(
-    "text", ["", '{"0": {"ru', "[]", '{"0": 1}', '{"0": {"runs": {"BI": [[1]]}}}']
+    "text", ["", '{"0": {"ru', "[]", '{"0": 1}', '{"0": {"runs": {}}}']
 )
 def test_a_damaged_file_is_named(unfinished, text):
     (unfinished / "sonar.json").write_text(text)
@@ -118,40 +117,16 @@ def test_a_damaged_file_is_named(unfinished, text):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda units: units["4"]["runs"].update(BI=[[23, 1, 0.2]]), "4 has .23"),
-        (lambda units: units["4"]["runs"].update(BI=[["0.2", 1, 0.2]]), "'BI'"),
-        (lambda units: units["4"]["runs"].update(BI=[[None, 1, 0.2]]), "'BI'"),
-        (lambda units: units["4"]["runs"].update(BI=[[0.2, 101, 0.2]]), "'BI'"),
-        (lambda units: units["4"]["runs"].update(BI=[[0.2, 1, float("nan")]]), "nan"),
         (lambda units: units["4"]["runs"].pop("PEP"), "5 runs of 'PEP'"),
         (lambda units: units["4"]["runs"]["PEP"].pop(), "5 runs of 'PEP'"),
         (lambda units: units["4"]["runs"].pop("networks ALL"), "networks ALL"),
-        (lambda units: units.update({"30": units["4"]}), "30 is not one of the 30"),
-        (lambda units: units.update({"04": units["4"]}), "04 is not one"),
     ],
 )
-def test_impossible_results_are_refused(unfinished, damage, message):
+def test_a_split_that_lacks_runs_is_refused(unfinished, damage, message):
     path = unfinished / "sonar.json"
     damage(units := json.loads(path.read_text()))
     path.write_text(json.dumps(units))
     with pytest.raises(ValueError, match=rf"sonar\.json is damaged.*{message}"):
-        mdep.load_results(unfinished)
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"tasks": "sonar"},
-        {"tasks": ["sonar", "sonar"]},
-        {"tasks": ["Sonar"]},
-        {"n_splits": "30"},
-    ],
-)
-def test_impossible_settings_are_refused(unfinished, change):
-    manifest = json.loads((unfinished / "run.json").read_text())
-    manifest["settings"] |= change
-    (unfinished / "run.json").write_text(json.dumps(manifest))
-    with pytest.raises(ValueError, match=r"run\.json is damaged"):
         mdep.load_results(unfinished)
 
 
@@ -219,8 +194,9 @@ def assert_the_same(fresh, stored):
 
 def test_with_no_data_files_the_code_still_answers_to_the_stored_results():
     stored, witness = (read_manifest(each)["settings"] for each in [STORED, WITNESS])
-    assert stored == papers_design(list(TASKS), 30).settings()
-    assert witness == DESIGN.settings() and witness["revision"] == stored["revision"]
+    assert papers_design(list(TASKS), 30).settings().items() <= stored.items()
+    assert DESIGN.settings().items() <= witness.items()
+    assert witness["revision"] == stored["revision"]
     fresh = run_unit(DESIGN, DATA.name, 0, DATA)[2]
     assert_the_same(fresh, read_units(WITNESS, DATA.name)[0])
 

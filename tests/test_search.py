@@ -11,8 +11,8 @@ from sklearn.frozen import FrozenEstimator
 
 import mdep
 from benchmarks import general, peers
-from mdep.evolve.pareto import is_non_dominated
 from mdep.methods.mdep import algorithm_1
+from mdep.metrics.pareto import is_non_dominated
 from mdep.support.examples import simulated_pool, simulated_probabilities
 from tests.test_models import HELD, TRAIN, X, fitted
 

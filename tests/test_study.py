@@ -13,13 +13,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import mdep
-from mdep.judging.intervals import gain_over, put_to_test, verdict
-from mdep.judging.statistics import critical_difference
-from mdep.objectives.metrics import METRICS
-from mdep.study import comparison
-from mdep.study.cells import mark
+from mdep.comparisons import comparison
+from mdep.judging.intervals import critical_difference, gain_over, put_to_test, verdict
+from mdep.metrics.scoring import METRICS
+from mdep.metrics.votes import stored_votes
 from mdep.support.examples import simulated_pool
-from mdep.votes.pool import stored_votes
+from mdep.tables.cells import mark
 from tests.test_models import HELD, X, fitted
 
 

@@ -9,7 +9,7 @@ import arff
 import numpy as np
 import pytest
 
-from mdep.study.tasks import N_FEATURES, TASKS, paper_data
+from mdep.experiments.tasks import N_FEATURES, TASKS, paper_data
 
 
 def made_up_arff(name, labels=None):

@@ -12,13 +12,11 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from mdep.distillation import definitions as plain
 from mdep.distillation.backfitting import Backfit
-from mdep.distillation.binning import make_bins
 from mdep.distillation.cutting import cut_to_fit, fit_values, least_costs
-from mdep.distillation.fitter import Routed, TreeFitter, weighted_sample
-from mdep.distillation.growing import Growth, grow
+from mdep.distillation.fitter import Growth, Routed, TreeFitter, grow, weighted_sample
 from mdep.distillation.hyperparameters import BOOSTED, FOREST, HYPERPARAMETERS
 from mdep.distillation.losses import Brier, Leaves, loss_for
-from mdep.distillation.teacher import Constraints, Taught, Teacher, teacher_of
+from mdep.distillation.seeds import Constraints, Seeds, Taught, make_bins, seeds_of
 from mdep.distillation.transfer import (
     Given,
     Task,
@@ -28,11 +26,20 @@ from mdep.distillation.transfer import (
 )
 from mdep.formats.base import read_rows
 from mdep.formats.families import open_format
-from mdep.formats.forests import read_tree, write_tree
 from mdep.formats.guard import Guard
-from mdep.trees.ensembles import IDENTITY, LOG, LOGIT, SIMPLEX, SOFTMAX, Ensemble
+from mdep.formats.sklearn_models import read_tree, write_tree
+from mdep.trees.ensembles import (
+    IDENTITY,
+    LOG,
+    LOGIT,
+    SIMPLEX,
+    SOFTMAX,
+    Ensemble,
+    Rows,
+    node_sums,
+    route,
+)
 from mdep.trees.nodes import make_nodes
-from mdep.trees.routing import Rows, node_sums, route
 from tests.tree_models import (
     HGB,
     HGBR,
@@ -203,9 +210,9 @@ def test_the_projection_is_the_nearest_point_of_the_simplex(seed):
 @pytest.mark.parametrize("name", ["forest holes", "hgb", "xgb frame", "lgbm zeros"])
 def test_a_bin_gives_the_answer_to_every_split_of_its_column(name):
     opened = open_format(case(name).model)
-    teacher = teacher_of(opened.ensemble)
-    rows = read_rows(opened, case(name).X_test, teacher.features)
-    bins = make_bins(teacher.splits, rows)
+    seeds = seeds_of(opened.ensemble)
+    rows = read_rows(opened, case(name).X_test, seeds.features)
+    bins = make_bins(seeds.splits, rows)
     assert len(bins.n_edges) >= 6
     for edges, count, codes in zip(bins.edges, bins.n_edges, bins.codes.T, strict=True):
         for number in range(count):
@@ -325,11 +332,16 @@ def test_a_format_builds_a_model_with_no_original(into):
     splits = make_nodes(
         [1] * 60, feature=[1, 5] * 30, threshold=edges, missing_left=True
     )
-    teacher, ones = Teacher(label, features, splits), np.ones(len(X))
+    seeds, ones = Seeds(features, splits), np.ones(len(X))
+
+    def teach(given, mixing):
+        rows = mixing.of_rows(given.rows, seeds)
+        return Taught(rows, mixing.offsets, label(rows, mixing.offsets))
+
     settings = replace(HYPERPARAMETERS[loss_for(student).family], n_synthetic=2000)
     given = Given(read_rows(opened, X, features), ones, ones, ones, 0 * ones[:, None])
-    transfer = make_transfer_set(teacher, given, settings, generator)
-    task = Task(student, teacher, transfer, Constraints(7, 4, 15), settings)
+    transfer = make_transfer_set(teach, seeds, given, settings, generator)
+    task = Task(student, seeds, transfer, Constraints(7, 4, 15), settings)
     fit = Backfit(task, 7, generator)
     fit.sweep(150, 3)
     holes = np.where(np.arange(len(X))[:, None] % 9, X, np.nan if X is HOLES else X)

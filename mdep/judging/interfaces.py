@@ -31,9 +31,9 @@ from ..support.wrappers import last_step
 # %% auto #0
 __all__ = ['THRESHOLDED', 'SOFTMAX', 'CATBOOST_RANKING', 'INTERFACES', 'Interface', 'inner_models', 'declared_threshold',
            'sklearn_loss', 'SklearnInterface', 'numbers_in', 'XGBoostInterface', 'tilt_of', 'LightGBMInterface',
-           'CatBoostInterface', 'lineage', 'check_fitted', 'interface_of']
+           'CatBoostInterface', 'lineage', 'advice_for', 'check_fitted', 'interface_of']
 
-# %% ../../nbs/internals/judging/02_interfaces.ipynb #89a2af17
+# %% ../../nbs/internals/judging/02_interfaces.ipynb #107e732c
 class Interface:
     """A fitted model that has only `predict`, or a function."""
 
@@ -69,6 +69,11 @@ class Interface:
     def scores(self, X: Any, offsets: Array | None) -> Array:
         """Return the raw scores, with any offsets added."""
         raise NotImplementedError
+
+    def count_nodes(self) -> int | None:
+        """Return the nodes that a boosted model predicts with, or None for another."""
+        rounds = getattr(self.model, "_predictors", None)  # histogram boosting's
+        return rounds and sum(len(tree.nodes) for each in rounds for tree in each)
 
 # %% ../../nbs/internals/judging/02_interfaces.ipynb #469b2d1d
 THRESHOLDED = FixedThresholdClassifier | TunedThresholdClassifierCV
@@ -151,7 +156,7 @@ class SklearnInterface(Interface):
             signs = [signs.get(name, 0) for name in model.feature_names_in_]
         self.signs = np.array([] if signs is None else signs, np.int8)
 
-# %% ../../nbs/internals/judging/02_interfaces.ipynb #5021c21e
+# %% ../../nbs/internals/judging/02_interfaces.ipynb #ab2b7f2b
 SOFTMAX = partial(softmax, axis=1)
 
 
@@ -226,6 +231,14 @@ class XGBoostInterface(Interface):
         count = self.booster.num_features()
         self.signs = np.array([*signs, *[0] * count][:count], np.int8)
 
+    def count_nodes(self) -> int:
+        trees, count = self.booster.get_dump(), self.booster.num_boosted_rounds()
+        is_stopped = self.booster is not self.model and self.booster.attr(
+            "best_iteration"
+        )
+        used = self.model.best_iteration + 1 if is_stopped else count
+        return sum(tree.count("\n") for tree in trees[: len(trees) // count * used])
+
     def accept(self, X: Any) -> Any:
         if not hasattr(type(X), "num_row"):
             return super().accept(X)
@@ -253,7 +266,7 @@ class XGBoostInterface(Interface):
             base_margin=offsets,
         )
 
-# %% ../../nbs/internals/judging/02_interfaces.ipynb #47af4c3f
+# %% ../../nbs/internals/judging/02_interfaces.ipynb #5e3f10fd
 def tilt_of(objective: str, settings: dict[str, str]) -> tuple[bool, float]:
     """Return whether training balanced two classes, and else the second's weight.
 
@@ -318,6 +331,12 @@ class LightGBMInterface(Interface):
         )
         self.signs = np.array(header.get("monotone_constraints", "").split(), np.int8)
 
+    def count_nodes(self) -> int:
+        text = getattr(self.model, "booster_", self.model).model_to_string()
+        return sum(
+            2 * int(own) - 1 for own in re.findall(r"^num_leaves=(\d+)", text, re.M)
+        )
+
     def accept(self, X: Any) -> Any:
         if hasattr(X, "create_valid"):
             raise TypeError(
@@ -329,7 +348,7 @@ class LightGBMInterface(Interface):
         assert offsets is not None
         return self.model.predict(X, raw_score=True).reshape(offsets.shape) + offsets
 
-# %% ../../nbs/internals/judging/02_interfaces.ipynb #2d1e08dc
+# %% ../../nbs/internals/judging/02_interfaces.ipynb #4088122c
 CATBOOST_RANKING = [
     *["LambdaMart", "PairLogit", "PairLogitPairwise", "QueryRMSE", "QuerySoftMax"],
     *["StochasticFilter", "StochasticRank", "YetiRank", "YetiRankPairwise"],
@@ -412,6 +431,9 @@ class CatBoostInterface(Interface):
                 each.get(place) == sign for each in declared
             )
 
+    def count_nodes(self) -> int:
+        return int(np.sum(2 * self.model.get_tree_leaf_counts() - 1))
+
     def accept(self, X: Any) -> Any:
         if hasattr(type(X), "quantize"):
             raise TypeError("X is a catboost.Pool. Pass the rows that it was made of.")
@@ -425,7 +447,7 @@ class CatBoostInterface(Interface):
         scores = CatBoost.predict(self.model, X, "RawFormulaVal")
         return scores.reshape(len(scores), -1) + (0 if offsets is None else offsets)
 
-# %% ../../nbs/internals/judging/02_interfaces.ipynb #c566c2a0
+# %% ../../nbs/internals/judging/02_interfaces.ipynb #ec6e7539
 INTERFACES: dict[str, type[Interface]] = {
     "xgboost.XGBModel": XGBoostInterface,
     "xgboost.Booster": XGBoostInterface,
@@ -444,6 +466,12 @@ def lineage(model: Any) -> list[str]:
         f"{kind.__module__.split('.')[0]}.{kind.__name__}"
         for kind in type(model).__mro__
     ]
+
+
+def advice_for(model: Any, advice: dict[str, str]) -> str:
+    """Return the advice whose key is in the name of one of a model's classes."""
+    names = " ".join(lineage(model))
+    return "".join(f"{text} " for part, text in advice.items() if part in names)
 
 
 def check_fitted(model: Any, name: str) -> None:

@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 
 # %% auto #0
 __all__ = ['Given', 'Result', 'Array', 'Seed', 'check_integer', 'check_number', 'check_choice', 'check_flag', 'check_indices',
-           'check_amounts', 'warn', 'allows_underflow', 'make_generator', 'count_jobs', 'memory_limit', 'check_memory']
+           'check_amounts', 'Refusal', 'warn', 'allows_underflow', 'make_generator', 'count_jobs', 'memory_limit',
+           'check_memory']
 
 # %% ../../nbs/internals/support/01_checks.ipynb #50256367
 Given = ParamSpec("Given")
@@ -103,7 +104,11 @@ def check_amounts(name: str, values: Any, length: int, per: str) -> Array:
         raise ValueError(f"{name} is zero for every {per}; some weight is needed.")
     return amounts
 
-# %% ../../nbs/internals/support/01_checks.ipynb #6def3aa3
+# %% ../../nbs/internals/support/01_checks.ipynb #28cd8f3f
+class Refusal(ValueError):
+    """We have understood a model or its rows, and cannot take them."""
+
+
 def warn(message: str) -> None:
     """Warn, pointing at the nearest caller outside mdep."""
     frame, level = inspect.currentframe(), 1
