@@ -113,7 +113,7 @@ def call(name: str, thing: Any) -> str:
 
 def source_of(thing: Any) -> str:
     """Return the notebook that exports a function or a class."""
-    module = Path(inspect.getfile(thing)).read_text(encoding="utf-8")
+    module = Path(inspect.getfile(inspect.unwrap(thing))).read_text(encoding="utf-8")
     return module.partition("File to edit: ")[2].split("nbs/")[1].split(".\n")[0]
 
 
