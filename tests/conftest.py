@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+gc.set_threshold(100_000)  # importing and compiling make many objects that last
 os.environ["MPLBACKEND"] = "agg"
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers fill the cores already
     os.environ["OMP_NUM_THREADS"] = "1"

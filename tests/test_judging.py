@@ -441,7 +441,8 @@ def test_the_sizes_reach_all_the_way_to_the_whole_model():
 def test_a_real_model_is_certified_with_no_warning(large_folder):
     (path,) = large_folder.glob("adult*")
     rows = pd.read_csv(path, sep="\t").sample(frac=1, random_state=0)
-    y, held, future = rows.pop("target"), rows[30_000:39_000], rows[39_000:]
+    y = rows.pop(rows.columns[-1])
+    held, future = rows[30_000:39_000], rows[39_000:]
     model = LC(n_estimators=200, verbose=-1, n_jobs=1).fit(rows[:30_000], y[:30_000])
     small = certify(model, rows[:30_000], held, 0.02)
     assert small.n_estimators < 200 and agreement(model, small, future) > 0.98

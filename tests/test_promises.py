@@ -4,6 +4,7 @@ import json
 import pickle
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -54,6 +55,7 @@ def test_the_commands_are_pinned():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.skipif(np.__version__ < "2", reason="the fixtures hold NumPy 2's pickles")
 @pytest.mark.parametrize("release", RELEASES)
 def test_pickles_open_and_behave_as_they_did(release, close_figures):
     objects = pickle.loads((FIXTURES / release / "objects.pickle").read_bytes())

@@ -11,6 +11,7 @@ from pathlib import Path
 import joblib
 import pandas as pd
 import pytest
+import sklearn
 from dask.distributed import Client
 
 import mdep
@@ -210,6 +211,8 @@ def test_with_no_data_files_the_code_still_answers_to_the_stored_results():
 @pytest.mark.usefixtures("data_folder")
 @pytest.mark.parametrize(("pool", "prefix"), [("c4.5", ""), (None, "CART ")])
 def test_a_named_task_has_the_stored_splits_and_trees(pool, prefix, caplog):
+    if pool is None and sklearn.__version__.startswith("1.6."):
+        pytest.skip("its trees for rows with gaps are not the stored ones")
     methods = {f"{prefix}RE": "reduce_error", f"{prefix}MDEP": "mdep"}
     fresh = mdep.experiment(["sonar", "vote"], methods, pool, n_splits=2, n_runs=1)
     both = fresh.astype({"size": float}).merge(mdep.load_results(STORED))

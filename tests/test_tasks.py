@@ -69,6 +69,7 @@ def openml(monkeypatch, tmp_path):
         description = {
             "status": "active",
             "format": "ARFF",
+            "file_id": number,
             "url": f"https://openml.invalid/download/{number}",
             "md5_checksum": hashlib.md5(text.encode()).hexdigest(),
         }

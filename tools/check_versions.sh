@@ -12,7 +12,7 @@ lowest() {
   uv venv --quiet --python 3.11 .venv
   uv pip install --quiet --python .venv --resolution lowest-direct --editable . \
     'pytest>=8' 'pytest-xdist>=3.5' 'imbalanced-learn>=0.13' 'lightgbm>=4.6' \
-    'xgboost-cpu>=2.1.4' 'polars>=1.20' 'catboost>=1.2.8'
+    'xgboost-cpu>=2.1.4' 'polars>=1.20' 'catboost>=1.2.8' 'pyarrow>=15'
   # The tools for testing are as new as those libraries allow.
   uv pip freeze --quiet --python .venv --exclude-editable >"$work/lowest.txt"
   uv pip install --quiet --python .venv --constraint "$work/lowest.txt" --editable '.[dev]'

@@ -18,11 +18,12 @@ from tools.pages import needs_of
 
 ROOT = Path(__file__).parents[1]
 SET_UP = """
-import logging, os, warnings
+import gc, logging, os, warnings
+gc.set_threshold(100_000)  # importing and compiling make many objects that last
 os.environ["TQDM_DISABLE"] = "1"  # or a slow machine would store progress bars
 logging.getLogger("mdep").disabled = True  # no page should store its notice
 warnings.simplefilter("error", RuntimeWarning)
-del logging, os, warnings
+del gc, logging, os, warnings
 """
 
 
@@ -49,6 +50,7 @@ def run(path: Path, save: bool) -> str:
             notebook,
             config=Config({"KernelManager": sockets if os.name == "posix" else {}}),
             record_timing=False,
+            shutdown_kernel="immediate",
             coalesce_streams=True,
             resources={"metadata": {"path": path.parent if reads_files else folder}},
         )

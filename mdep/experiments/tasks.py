@@ -168,7 +168,7 @@ def encode_features(features: pd.DataFrame) -> Array:
             columns.append(np.where(is_missing, np.nan, text == value))
     return np.column_stack(columns)
 
-# %% ../../nbs/internals/experiments/03_tasks.ipynb #cafbaded
+# %% ../../nbs/internals/experiments/03_tasks.ipynb #54b1ccdf
 def paper_data(name: str) -> DataSet:
     """Load one of the MDEP paper's twenty tasks. Its y is 0 or 1."""
     task = TASKS[check_choice("task", name, TASKS)]
@@ -191,6 +191,7 @@ def paper_data(name: str) -> DataSet:
         )
     table = features[first | second].dropna(axis=1, how="all")
     if name == "house-votes-84":  # where a gap is a third way to vote
-        table = table.astype(object).fillna("?")
+        table = table.astype(object).map(lambda cell: "?" if pd.isna(cell) else cell)
+        table = table.astype(object)
     y = second[first | second].to_numpy(np.int64)
     return DataSet(name, encode_features(table), y, table=table)

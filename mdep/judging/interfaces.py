@@ -156,7 +156,7 @@ class SklearnInterface(Interface):
             signs = [signs.get(name, 0) for name in model.feature_names_in_]
         self.signs = np.array([] if signs is None else signs, np.int8)
 
-# %% ../../nbs/internals/judging/02_interfaces.ipynb #ab2b7f2b
+# %% ../../nbs/internals/judging/02_interfaces.ipynb #d679e056
 SOFTMAX = partial(softmax, axis=1)
 
 
@@ -231,13 +231,15 @@ class XGBoostInterface(Interface):
         count = self.booster.num_features()
         self.signs = np.array([*signs, *[0] * count][:count], np.int8)
 
-    def count_nodes(self) -> int:
-        trees, count = self.booster.get_dump(), self.booster.num_boosted_rounds()
-        is_stopped = self.booster is not self.model and self.booster.attr(
-            "best_iteration"
-        )
-        used = self.model.best_iteration + 1 if is_stopped else count
-        return sum(tree.count("\n") for tree in trees[: len(trees) // count * used])
+    def count_nodes(self) -> int | None:
+        own = json.loads(self.booster.save_raw("json"))["learner"]["gradient_booster"]
+        trees = own.get("gbtree", own)["model"].get("trees", [])
+        if self.booster is not self.model and self.booster.attr("best_iteration"):
+            per_round = len(trees) // self.booster.num_boosted_rounds()
+            trees = trees[: per_round * (self.model.best_iteration + 1)]
+        sizes = [tree["tree_param"] for tree in trees]
+        counts = [int(own["num_nodes"]) - int(own["num_deleted"]) for own in sizes]
+        return sum(counts) or None
 
     def accept(self, X: Any) -> Any:
         if not hasattr(type(X), "num_row"):
