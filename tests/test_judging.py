@@ -26,6 +26,7 @@ from sklearn.preprocessing import (
 )
 
 import mdep
+from mdep.adapters.members import count_nodes
 from mdep.experiments.tasks import read_arff
 from tests.tree_models import GBR, HGB, HGBR, LC, LR, QUICKLY, QUIET, XGB, XR
 
@@ -445,7 +446,8 @@ def test_a_real_model_is_certified_with_no_warning(large_folder):
     held, future = rows[30_000:39_000], rows[39_000:]
     model = LC(n_estimators=200, verbose=-1, n_jobs=1).fit(rows[:30_000], y[:30_000])
     small = certify(model, rows[:30_000], held, 0.02)
-    assert small.n_estimators < 200 and agreement(model, small, future) > 0.98
+    assert count_nodes(small) < count_nodes(model)
+    assert agreement(model, small, future) > 0.98
 
 
 def test_a_teacher_is_only_called(tmp_path):
