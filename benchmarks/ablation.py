@@ -10,7 +10,6 @@ SHARED: dict[str, dict[str, Any]] = {
     "nine tenths of the synthetic rows": {"n_synthetic": 1300},
     "shrinkage": {"shrinkage": 1e-3},
     "emphasis on errors": {"error_emphasis": 0.0},
-    "sharing the budget": {"sharing": 0.0},
 }
 VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
     "LightGBM": SHARED

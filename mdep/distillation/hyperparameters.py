@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 # %% auto #0
 __all__ = ['FOREST', 'BOOSTED', 'HYPERPARAMETERS', 'Hyperparameters', 'for_agreement', 'at_effort']
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #28695555
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #6fa28919
 @dataclass(frozen=True)
 class Hyperparameters:
     """The settings of a fit. The defaults are for a forest of classifiers."""
@@ -88,8 +88,6 @@ class Hyperparameters:
     overgrowth: int = 3
     # How many levels of a symmetric tree a visit replaces.
     levels_per_visit: int = 3
-    # The most that a tree's share of the splits changes in a sweep, in its logarithm.
-    sharing: float = 0.3
 
     # Visits for each member of the large model, so that time follows its training's.
     visits: float = 5.0
@@ -101,7 +99,7 @@ class Hyperparameters:
     # A fit that starts from another size makes this share of the sweeps.
     warm_share: float = 0.5
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #bcd9fc90
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #63903c28
 FOREST = Hyperparameters()
 BOOSTED = replace(
     FOREST,
@@ -117,7 +115,7 @@ BOOSTED = replace(
 HYPERPARAMETERS = {
     "forest of classes": FOREST,
     "forest of values": replace(FOREST, damping=15.0, shrinkage=12.0),
-    "boosted classes": replace(BOOSTED, step=1.3, shrinkage=1.0),
+    "boosted classes": replace(BOOSTED, step=1.3, shrinkage=0.2, least_hessian=0.002),
     "boosted values": replace(
         BOOSTED, shrinkage=12.0, anchor=20.0, anchor_per_noise=2000.0
     ),

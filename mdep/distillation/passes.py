@@ -16,7 +16,7 @@ from ..trees.ensembles import Routes, Rows, route
 
 # %% auto #0
 __all__ = ['Routed', 'pass_edge', 'fill_leaves', 'note_leaves', 'find_leaves', 'sum_upwards', 'fill_sums', 'by_column', 'sums_of',
-           'fill_pair_values', 'pair_values', 'hand_down', 'draw_rows', 'fill_sample', 'weighted_sample',
+           'fill_pair_values', 'row_values', 'pair_values', 'hand_down', 'draw_rows', 'fill_sample', 'weighted_sample',
            'gather_codes', 'group_rows']
 
 # %% ../../nbs/internals/distillation/04_fitter.ipynb #65844883
@@ -67,7 +67,7 @@ def find_leaves(nodes: Array, rows: Rows, bins: Bins) -> Routed:
         note_leaves(nodes, route(nodes, rows), leaves)
     return Routed(nodes, leaves)
 
-# %% ../../nbs/internals/distillation/04_fitter.ipynb #6042ec41
+# %% ../../nbs/internals/distillation/04_fitter.ipynb #d3d6c240
 @kernel
 def sum_upwards(nodes: Array, sums: Array) -> None:
     """Give each split the sum of its leaves."""
@@ -114,6 +114,11 @@ def fill_pair_values(
         own, before, after = found[column], first[column], second[column]
         for row in range(len(own)):
             own[row] = before[old[row]] + after[new[row]]
+
+
+def row_values(routed: Routed, values: Array) -> Array:
+    """Return a tree's values, by column and row."""
+    return by_column(values)[:-1].take(routed.leaves, axis=1)
 
 
 def pair_values(old: Routed, first: Array, new: Routed, second: Array) -> Array:
