@@ -64,7 +64,7 @@ def doubt_labels(full: Ensemble, transfer: TransferSet, labels: Array) -> str:
         return "y has a strong pattern that it does not predict"
     return ""
 
-# %% ../../nbs/internals/compression/03_given.ipynb #56871e4d
+# %% ../../nbs/internals/compression/03_given.ipynb #7e47880a
 class Aim(NamedTuple):
     """A transfer set with its final targets and weights, and the settings for it."""
 
@@ -106,7 +106,10 @@ def choose_aim(
             np.interp(rarer, [settings.rare_share, 2.5 * settings.rare_share], [0, 1])
         )
         settings = replace(settings, sharpening=fade * settings.sharpening)
-    imitating = replace(settings, sharpening=0)
+    is_sum = issubclass(loss_for(full), SumSquares)
+    # A sum that only imitates has no noise to guard against.
+    quiet = replace(settings, damping=0) if is_sum else settings
+    imitating = replace(quiet, sharpening=0)
     plain = replace(imitating, focus=0)
     doubt = "" if labels is None else doubt_labels(full, transfer, labels)
     labels = None if doubt else labels
@@ -124,8 +127,10 @@ def choose_aim(
         return Aim(transfer, plain)
     if labels is None or (full.link is IDENTITY and is_wide(labels, guesses)):
         return Aim(transfer, plain if keeps_probabilities else imitating, doubt=doubt)
-    if issubclass(loss_for(full), SumSquares):
+    if is_sum:
         transfer = transfer._replace(labels=labels)
-    if is_weak or transfer.labels is None:
-        transfer = transfer.with_labels(labels, settings.label_weight)
-    return Aim(transfer, plain if keeps_probabilities else settings, labels)
+        if not is_weak:
+            return Aim(transfer, plain, labels)
+    if keeps_probabilities:
+        settings = replace(settings, sharpening=0, focus=0)
+    return Aim(transfer.with_labels(labels, settings.label_weight), settings, labels)

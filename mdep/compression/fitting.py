@@ -78,7 +78,7 @@ def barred_features(opened: Format, share: float, n_nodes: int) -> list[int]:
         each for table, is_taken in pairs if not is_taken for each in table.features
     ]
 
-# %% ../../nbs/internals/compression/04_fitting.ipynb #fb1f4c2c
+# %% ../../nbs/internals/compression/04_fitting.ipynb #f3d746f2
 MOST_STAND_INS = 5000
 
 
@@ -124,9 +124,12 @@ class Fitter:
         return {}
 
     def count_members(self, limits: Limits) -> int:
-        rules = limits.narrow(self.student.constraints), self.settings
         return count_members(
-            limits.nodes / len(self.student.ensemble.trees), *rules, limits.stretch
+            limits.nodes / len(self.student.ensemble.trees),
+            limits.narrow(self.student.constraints),
+            self.settings,
+            limits.stretch,
+            self.aim.transfer.noise,
         )
 
     def fit(self, limits: Limits) -> Backfit:

@@ -31,15 +31,17 @@ from ..trees.nodes import LEAF, Tree
 # %% auto #0
 __all__ = ['count_members', 'count_sweeps', 'Backfit']
 
-# %% ../../nbs/internals/distillation/05_backfitting.ipynb #1eb8d12c
+# %% ../../nbs/internals/distillation/05_backfitting.ipynb #ea70070d
 def count_members(
     n_nodes: float,
     constraints: Constraints,
     settings: Hyperparameters,
     stretch: float = 1.0,
+    noise: float = 0.5,
 ) -> int:
     """Return how many members should share the `n_nodes` of each output."""
     size = settings.tree_size * n_nodes**settings.size_power
+    size /= (2 * noise + 0.04) ** settings.noise_power
     wanted = stretch * min(n_nodes / size, settings.most_members)
     count = round(max(wanted, n_nodes / max(constraints.splits, 3)))
     return max(int(min(count, constraints.members, n_nodes / 3)), 1)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 # %% auto #0
 __all__ = ['FOREST', 'BOOSTED', 'HYPERPARAMETERS', 'Hyperparameters', 'for_agreement', 'at_effort']
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #6fa28919
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #ff0676a1
 @dataclass(frozen=True)
 class Hyperparameters:
     """The settings of a fit. The defaults are for a forest of classifiers."""
@@ -43,6 +43,8 @@ class Hyperparameters:
     tree_size: float = 2.5
     size_power: float = 0.5
     most_members: int = 60
+    # Its size also falls as this power of the targets' noise.
+    noise_power: float = 0.4
 
     # A visit closes this share of the gap to the targets; the other trees will help.
     step: float = 0.8
@@ -70,8 +72,8 @@ class Hyperparameters:
     # A sum's leaves are last refitted to the labels, in this many sweeps. The weight of
     # a leaf's old value is `anchor`, and `anchor_per_noise` times their noise more.
     refit_sweeps: int = 6
-    anchor: float = 50.0
-    anchor_per_noise: float = 0.0
+    anchor: float = 1.0
+    anchor_per_noise: float = 2000.0
 
     # Columns tried in a visit. It is at most 64.
     most_tries: int = 48
@@ -96,10 +98,10 @@ class Hyperparameters:
     # With fewer sweeps a fit is poor, and with more it gains little.
     least_sweeps: int = 3
     most_sweeps: int = 14
-    # A fit that starts from another size makes this share of the sweeps.
+    # A fit that starts from the last size makes this share of the sweeps.
     warm_share: float = 0.5
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #63903c28
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #d895a633
 FOREST = Hyperparameters()
 BOOSTED = replace(
     FOREST,
@@ -108,17 +110,16 @@ BOOSTED = replace(
     spare_candidates=3,
     tree_size=36.0,
     size_power=0.0,
+    noise_power=0.0,
     most_members=10**9,
-    damping=0.0,
+    damping=80.0,
     visits=0.75,
 )
 HYPERPARAMETERS = {
     "forest of classes": FOREST,
-    "forest of values": replace(FOREST, damping=15.0, shrinkage=12.0),
+    "forest of values": replace(FOREST, damping=15.0, shrinkage=12.0, noise_power=0.0),
     "boosted classes": replace(BOOSTED, step=1.3, shrinkage=0.2, least_hessian=0.002),
-    "boosted values": replace(
-        BOOSTED, shrinkage=12.0, anchor=20.0, anchor_per_noise=2000.0
-    ),
+    "boosted values": replace(BOOSTED, shrinkage=12.0),
 }
 
 # %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #f71440b9

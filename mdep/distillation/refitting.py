@@ -27,7 +27,7 @@ from ..trees.nodes import Tree
 # %% auto #0
 __all__ = ['refit_columns', 'anchors_of', 'refit_to_labels']
 
-# %% ../../nbs/internals/distillation/05_backfitting.ipynb #89a07950
+# %% ../../nbs/internals/distillation/05_backfitting.ipynb #3d6b0959
 def refit_columns(
     proposal: Proposal,
     statistics: Array,
@@ -80,8 +80,7 @@ def refit_to_labels(small: Ensemble, task: Task) -> Ensemble:
         member, output = divmod(place, n_outputs)
         values.append(loss.own_values(output, member, tree.values))
         move(place, routed(place), values[place])
-    descents, hessians = loss.derivatives(slice(None))
-    noise = np.mean(loss.weights * descents**2) / np.mean(loss.weights * hessians)
+    noise = np.mean(loss.weights * loss.derivatives(slice(None))[0] ** 2)
     weight = settings.anchor + settings.anchor_per_noise * float(noise)
     anchors = [anchors_of(*pair, weight) for pair in zip(trees, values, strict=True)]
     for place in list(range(len(trees))) * settings.refit_sweeps:
