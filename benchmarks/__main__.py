@@ -67,7 +67,6 @@ BENCHMARKS: dict[str, Callable[[], Any]] = {
     "two_megabytes": compression.two_megabytes,
     "compression_time": compression.compression_time,
     "large_fits": large_fits.large_fits,
-    "million_rows": compression.million_rows,
     "fewer_members": budgets.fewer_members,
     "distilled_blends": budgets.distilled_blends,
     "large_categories": budgets.large_categories,

@@ -16,8 +16,16 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
     | {
         "short first steps": {"first_steps": 1e9},
         "refitting the leaves": {"refit_sweeps": 0},
+        "anchors that follow the noise": {"anchor": 50.0, "anchor_per_noise": 0.0},
     },
-    "forest": SHARED | {"damping": {"damping": 0.0}, "sharpening": {"sharpening": 0.0}},
+    "forest": SHARED
+    | {
+        "damping": {"damping": 0.0},
+        "sharpening": {"sharpening": 0.0},
+        "focus": {"focus": 0.0},
+        "larger trees for clean classes": {"noise_power": 0.0},
+    },
+    "distill": {"damping": {"damping": 0.0}},
 }
 
 

@@ -11,16 +11,15 @@ from typing import Any
 import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.base import clone
-from sklearn.datasets import make_classification
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import RandomForestRegressor
 
 import mdep
-from benchmarks.common import peak_bytes, timed
+from benchmarks.common import timed
 from benchmarks.data import SETS, TUNING, has_values, load_table, split_set
 from benchmarks.models import CACHE, loss_of, unfitted, well_trained
 from benchmarks.revisions import RESULTS, code_hash
-from mdep.adapters.members import count_nodes
 from mdep.experiments.rivals import own_scoring, retrain
+from mdep.formats.families import open_format
 from mdep.support.checks import Array
 from mdep.support.wrappers import unwrap
 
@@ -29,6 +28,15 @@ def tuned_lightgbm(forest: Any, X: Array, y: Array, max_nodes: int) -> Any:
     """Return what a forest's owner who may change library would train."""
     kind = unfitted("LightGBM", not hasattr(forest, "classes_"), 1, 0, reg_lambda=1)
     return retrain(kind.fit(X, y), X, y, max_nodes, own_scoring(forest))
+
+
+def distilled(forest: Any, X: Array, y: Array, max_nodes: int) -> Any:
+    """Return what that owner would get from `distill`, with no tuning."""
+    rounds = max(max_nodes // 60, 100)  # enough to hold the nodes
+    into = unfitted("LightGBM", not hasattr(forest, "classes_"), rounds, 0)
+    return mdep.distill(
+        forest, X, y, into=into, max_nodes=max_nodes, random_state=0, progress=False
+    )
 
 
 OURS = {"compress": "compress"}
@@ -80,7 +88,8 @@ def compression() -> list[dict[str, Any]]:
 
     The rivals take hours and owe nothing to `compress`. If the full models have the
     losses that are stored for them, then the data and the library are as they were,
-    and so the stored rivals stand. After changing a rival, delete the stored file.
+    and so the stored rivals stand. After changing a rival, delete the stored file
+    and `.benchmark_cache/rivals*`.
     """
     path, parts, names = RESULTS / "compression.json", [], SETS.index.tolist()
     rows = json.loads(path.read_text())["figures"] if path.exists() else []
@@ -93,6 +102,9 @@ def compression() -> list[dict[str, Any]]:
         if {row["full_loss"] for row in theirs} != set(ours["full_loss"]):
             theirs = run_bench(kind, names, rivals, 0, "rivals").to_dict("records")
         parts += ours.to_dict("records") + theirs
+    methods = {"distill": distilled}
+    ours = run_bench("forest", names, methods, 0, f"{title} distill", [0.01])
+    parts += ours.to_dict("records")
     return pd.DataFrame(parts).drop(columns="seconds").to_dict("records")
 
 
@@ -152,6 +164,23 @@ def time_calls(name: str) -> dict[str, Any]:
     for title, options in calls.items():
         row[title], small = timed(call, **options)
         row[f"{title} loss"] = loss_of(small, X_test, y_test)
+    largest = open_format(model).ensemble.n_nodes // 15
+    call = partial(call, max_size=None, max_nodes=largest)
+    row["largest"] = timed(call)[0]
+    for title, sizes in {
+        "halving path": [max(largest >> count, 3) for count in range(8)],
+        "even path": [max(largest * count // 8, 3) for count in range(1, 9)],
+    }.items():
+        row[title] = timed(
+            mdep.compression_path,
+            *call.args,
+            **call.keywords | {"max_nodes": sizes, "validation": (X_test, y_test)},
+        )[0]
+    rule = {"max_shift": y.std() / 2} if has_values(name) else {}
+    # Every size up to the cap is fitted, so the share does not affect the time.
+    row["certificate"] = timed(
+        call, validation=(X_test, None), max_disagreement=0.25, **rule
+    )[0]
     return row
 
 
@@ -159,24 +188,3 @@ def compression_time() -> list[dict[str, Any]]:
     """Time the large tuning sets in turn, after two calls that compile."""
     names = [name for name in TUNING if SETS.loc[name, "is_large"]]
     return [time_calls(name) for name in ["australian", "abalone", *names]][2:]
-
-
-def million_rows() -> dict[str, Any]:
-    """Compress 20 fully grown trees of a million rows, and watch the memory."""
-    X, y = make_classification(
-        1_100_000, 20, n_informative=10, flip_y=0.1, random_state=0
-    )
-    X, X_test, y, y_test = X[:1_000_000], X[1_000_000:], y[:1_000_000], y[1_000_000:]
-    forest = RandomForestClassifier(20, random_state=0, n_jobs=-1).fit(X, y)
-    mdep.compress(mdep.subset(forest, [0]), X[:100], max_nodes=100, progress=False)
-    made = []
-
-    def run() -> None:
-        made.append(mdep.compress(forest, X, y, random_state=0, progress=False))
-
-    return {
-        "peak_bytes": peak_bytes(run),
-        "data_bytes": X.nbytes,
-        "nodes": [count_nodes(each) for each in (forest, *made)],
-        "errors": [1 - each.score(X_test, y_test) for each in (forest, *made)],
-    }

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,29 +16,42 @@ from unittest import mock
 import pandas as pd
 
 import mdep
-from benchmarks.compression import CASES, run_bench
+from benchmarks.compression import CASES, distilled, run_bench
 from benchmarks.data import TUNING
 from mdep.distillation.hyperparameters import HYPERPARAMETERS
 from mdep.paper.tables import with_ratio_interval
+from mdep.support.checks import Array
 
 SEED = 100  # the benchmark has 0, so no split that tunes is ever reported
 
 
-def variant(changes: Mapping[str, Any], *arguments: Any) -> Any:
-    """Compress a model under changed hyperparameters."""
-    *given, max_nodes = arguments
+def compressed(model: Any, X: Array, y: Array, max_nodes: int) -> Any:
+    return mdep.compress(
+        model, X, y, max_nodes=max_nodes, random_state=0, progress=False
+    )
+
+
+# The model that is shrunk, and how.
+CALLS = {kind: (kind, compressed) for kind in CASES} | {
+    "distill": ("forest", distilled)
+}
+
+
+def variant(shrink: Callable[..., Any], changes: Mapping[str, Any], *given: Any) -> Any:
+    """Shrink a model under changed hyperparameters."""
     changed = {name: replace(own, **changes) for name, own in HYPERPARAMETERS.items()}
     # By name, since a worker gets a copy of any global of the main module.
     with mock.patch.dict("mdep.compression.fitting.HYPERPARAMETERS", changed):
-        return mdep.compress(
-            *given, max_nodes=max_nodes, random_state=0, progress=False
-        )
+        return shrink(*given)
 
 
-def against_shipped(kind: str, variants: Mapping[str, Any]) -> pd.DataFrame:
+def against_shipped(call: str, variants: Mapping[str, Any]) -> pd.DataFrame:
     """Return each variant's loss and time over the shipped ones, at the least share."""
     variants = {"shipped": {}, **variants}
-    methods = {name: partial(variant, changes) for name, changes in variants.items()}
+    kind, shrink = CALLS[call]
+    methods = {
+        name: partial(variant, shrink, changes) for name, changes in variants.items()
+    }
     runs = run_bench(kind, TUNING, methods, SEED, shares=CASES[kind][0][-1:]).set_index(
         ["method", "task", "share"]
     )
@@ -55,7 +68,7 @@ def against_shipped(kind: str, variants: Mapping[str, Any]) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.tuning", description=__doc__)
-    parser.add_argument("model", choices=CASES)
+    parser.add_argument("model", choices=CALLS)
     parser.add_argument("variants", nargs="+", help="such as step=1,focus=5")
     options, variants = parser.parse_args(), {}
     for text in options.variants:

@@ -51,7 +51,7 @@ from mdep.support.checks import (
 from ..trees.nodes import summarise
 
 # %% auto #0
-__all__ = ['MOST_STAND_INS', 'fill_knapsack', 'barred_features', 'Fitter', 'as_the_trees_see', 'make_fitter']
+__all__ = ['MOST_STAND_INS', 'fill_knapsack', 'barred_features', 'as_the_trees_see', 'Fitter', 'make_fitter']
 
 # %% ../../nbs/internals/compression/04_fitting.ipynb #69354291
 def fill_knapsack(worths: Array, sizes: Array, room: float) -> Array:
@@ -78,8 +78,21 @@ def barred_features(opened: Format, share: float, n_nodes: int) -> list[int]:
         each for table, is_taken in pairs if not is_taken for each in table.features
     ]
 
-# %% ../../nbs/internals/compression/04_fitting.ipynb #f3d746f2
+# %% ../../nbs/internals/compression/04_fitting.ipynb #61fc40cb
 MOST_STAND_INS = 5000
+
+
+def as_the_trees_see(teacher: Teacher, student: Student, change: Change) -> Change:
+    """Return a rule whose threshold is on the last column that the trees predict."""
+    cut, model = (
+        teacher.threshold if change.threshold is None else change.threshold,
+        teacher.predictor,
+    )
+    if cut is not None and model.classes is not None:
+        cut = cut if teacher.columns_for(student)[-1] == 1 else 1 - cut
+    elif cut is not None and model.shows_scores and student.is_original:
+        cut = float(model.link(np.clip(cut, -700, 700)))
+    return change._replace(threshold=cut)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +151,7 @@ class Fitter:
         constraints = limits.narrow(student.constraints)._replace(
             barred=barred_features(student.opened, limits.table_share, limits.nodes),
             has_quantiles=self.teacher.predictor.loss.is_for_quantiles,
+            threshold=as_the_trees_see(self.teacher, student, Change()).threshold,
         )
         task = Task(
             student.ensemble,
@@ -147,15 +161,20 @@ class Fitter:
             self.aim.settings,
         )
         fit = Backfit(task, count, self.stream(2, limits.nodes, count), self.n_threads)
-        # An ordinary fit says nothing of the time that the teacher took to train.
-        rounds = student.ensemble.n_members * (1 if student.is_original else 10)
+        rounds = student.ensemble.n_members
+        if not student.is_original:
+            rounds *= self.settings.teacher_members
         n_sweeps = count_sweeps(
             count, rounds, len(task.transfer.weights), task.settings
         )
         size, cuts = self.latest.get(limits.stretch, (0, []))
-        if size / 4 <= limits.nodes <= size * 4:
+        shared = min(size, limits.nodes) / max(size, limits.nodes)
+        may_reach = limits.nodes <= size or fit.fitter.can_grow(
+            limits.nodes // (2 * fit.n_trees)
+        )
+        if may_reach and shared >= self.settings.least_shared:
             fit.start_from(cuts)
-            n_sweeps = max(round(task.settings.warm_share * n_sweeps), 1)
+            n_sweeps = max(round((1 - shared) * n_sweeps), 1)
         fit.sweep(limits.nodes, n_sweeps, self.progress)
         self.latest[limits.stretch] = limits.nodes, list(fit.cuts.values())
         return fit
@@ -217,20 +236,7 @@ class Fitter:
     def on_given(self) -> Evaluation:
         return self.evaluation(self.given.table.X, self.given.offsets, "X")
 
-# %% ../../nbs/internals/compression/04_fitting.ipynb #36e1692f
-def as_the_trees_see(teacher: Teacher, student: Student, change: Change) -> Change:
-    """Return a rule whose threshold is on the last column that the trees predict."""
-    cut, model = (
-        teacher.threshold if change.threshold is None else change.threshold,
-        teacher.predictor,
-    )
-    if cut is not None and model.classes is not None:
-        cut = cut if teacher.columns_for(student)[-1] == 1 else 1 - cut
-    elif cut is not None and model.shows_scores and student.is_original:
-        cut = float(model.link(np.clip(cut, -700, 700)))
-    return change._replace(threshold=cut)
-
-
+# %% ../../nbs/internals/compression/04_fitting.ipynb #53215be8
 def make_fitter(
     teacher: Teacher,
     student: Student,

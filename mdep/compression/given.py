@@ -86,7 +86,7 @@ def sample_rows(
         rows = np.sort(np.concatenate(kept))
     return rows, stands_for[rows]
 
-# %% ../../nbs/internals/compression/03_given.ipynb #892a300a
+# %% ../../nbs/internals/compression/03_given.ipynb #7c5b20a6
 TRANSFER_BYTES = 2e9
 
 
@@ -128,6 +128,7 @@ def read_given(
         offsets = opened.score_shifts(opened.predictor.read_offsets(offset, n_rows))
     steps = early_steps(student.steps)
     uses_labels &= opened.estimates_mean and not any(map(is_sampler, steps))
+    uses_labels &= teacher.threshold is None  # which was set on its own probabilities
     if (
         truth is not None
         and uses_labels

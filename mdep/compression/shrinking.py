@@ -183,7 +183,7 @@ def shrink(teacher: Teacher, student: Student, request: Request) -> Any:
         warn(each)
     return small.model
 
-# %% ../../nbs/internals/compression/07_shrinking.ipynb #5892fb0f
+# %% ../../nbs/internals/compression/07_shrinking.ipynb #ac843850
 @allows_underflow
 def compress(
     model: Any,
@@ -236,7 +236,8 @@ def compress(
         move towards them, as far as they are many and clean.
         Without them, the result imitates the model. So it does for a
         ranker; for a model of a median or a quantile, with a robust loss, or boosted
-        after a sampler; for a forest with class weights; for CatBoost with statistics
+        after a sampler; for a forest with class weights; for a model with a threshold
+        of its own; for CatBoost with statistics
         of categories; behind a pipeline step that may have learnt from y; if y has
         probabilities or gaps; and, with a warning, if y contradicts the model.
     max_nodes : int or None

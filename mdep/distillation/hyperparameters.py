@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 # %% auto #0
 __all__ = ['FOREST', 'BOOSTED', 'HYPERPARAMETERS', 'Hyperparameters', 'for_agreement', 'at_effort']
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #ff0676a1
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #36aaf6b3
 @dataclass(frozen=True)
 class Hyperparameters:
     """The settings of a fit. The defaults are for a forest of classifiers."""
@@ -73,7 +73,7 @@ class Hyperparameters:
     # a leaf's old value is `anchor`, and `anchor_per_noise` times their noise more.
     refit_sweeps: int = 6
     anchor: float = 1.0
-    anchor_per_noise: float = 2000.0
+    anchor_per_noise: float = 1500.0
 
     # Columns tried in a visit. It is at most 64.
     most_tries: int = 48
@@ -98,8 +98,11 @@ class Hyperparameters:
     # With fewer sweeps a fit is poor, and with more it gains little.
     least_sweeps: int = 3
     most_sweeps: int = 14
-    # A fit that starts from the last size makes this share of the sweeps.
-    warm_share: float = 0.5
+    # `distill` counts its teacher as this many times its ordinary fit's members.
+    teacher_members: int = 10
+    # A fit starts from the last one if the smaller has this share of the larger's size.
+    # From much further, it does better to begin again with short steps.
+    least_shared: float = 0.24
 
 # %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #d895a633
 FOREST = Hyperparameters()

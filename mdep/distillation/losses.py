@@ -20,9 +20,9 @@ from ..trees.ensembles import IDENTITY, LOG, LOGIT, SIMPLEX, SOFTMAX, Ensemble
 from ..trees.nodes import NO_SIGNS
 
 # %% auto #0
-__all__ = ['LOSSES', 'within_slack', 'exchanges', 'calibrated_forest', 'find_shifts', 'shifted', 'calibrated_scores',
-           'calibrated_total', 'Leaves', 'Loss', 'MeanSquares', 'Brier', 'SumSquares', 'QuantileSquares',
-           'fill_statistics', 'LogLoss', 'SoftmaxLoss', 'Deviance', 'loss_for']
+__all__ = ['LOSSES', 'within_slack', 'exchanges', 'exchanged', 'calibrated_forest', 'find_shifts', 'shifted', 'calibrated_scores',
+           'with_same_decisions', 'calibrated_total', 'Leaves', 'Loss', 'MeanSquares', 'Brier', 'SumSquares',
+           'QuantileSquares', 'fill_statistics', 'LogLoss', 'SoftmaxLoss', 'Deviance', 'loss_for']
 
 # %% ../../nbs/internals/distillation/03_losses.ipynb #33576dd7
 def within_slack(means: Array, wanted: Array, slack: float) -> Array:
@@ -30,7 +30,7 @@ def within_slack(means: Array, wanted: Array, slack: float) -> Array:
     reach = slack * np.minimum(wanted, 1 - wanted) ** 2
     return means.clip(wanted - reach, wanted + reach)
 
-# %% ../../nbs/internals/distillation/03_losses.ipynb #39fa962d
+# %% ../../nbs/internals/distillation/03_losses.ipynb #b2768357
 def exchanges(means: Array, wanted: Array) -> Array:
     """Return the share of each class's probability that goes to each class."""
     excess, lack = (means - wanted).clip(min=0), (wanted - means).clip(min=0)
@@ -41,14 +41,17 @@ def exchanges(means: Array, wanted: Array) -> Array:
     return np.diag(1 - given_up) + np.outer(given_up, lack / lack.sum())
 
 
-def calibrated_forest(small: Ensemble, spare: Taught, slack: float) -> Ensemble:
-    """Mend the means of a forest of classifiers."""
-    means, wanted = small.predict(spare.rows).mean(axis=0), spare.guesses.mean(axis=0)
-    mixing = exchanges(means, within_slack(means, wanted, slack))
+def exchanged(small: Ensemble, mixing: Array) -> Ensemble:
     trees = [tree._replace(values=tree.values @ mixing) for tree in small.trees[0]]
     return replace(small, trees=[trees])
 
-# %% ../../nbs/internals/distillation/03_losses.ipynb #8cbfa4b7
+
+def calibrated_forest(small: Ensemble, spare: Taught, slack: float) -> Ensemble:
+    """Mend the means of a forest of classifiers."""
+    means, wanted = small.predict(spare.rows).mean(axis=0), spare.guesses.mean(axis=0)
+    return exchanged(small, exchanges(means, within_slack(means, wanted, slack)))
+
+# %% ../../nbs/internals/distillation/03_losses.ipynb #c41648ac
 def find_shifts(shares: Array, wanted: Array) -> Array:
     """Return what to add to the logarithms of `shares`, to give them such means."""
     shifts = np.zeros(len(wanted))
@@ -85,6 +88,25 @@ def calibrated_scores(
     return shifted(small, shifts)
 
 
+def with_same_decisions(small: Ensemble, spare: Taught, threshold: float) -> Ensemble:
+    """Move a classifier's last probability, to cross a threshold as often as before."""
+    shares = small.predict(spare.rows, spare.offsets)[:, -1].clip(1e-9, 1 - 1e-9)
+    n_below = np.sum(spare.guesses[:, -1] < threshold)
+    levels, counts = np.unique(shares, return_counts=True)
+    if len(levels) == 1 or min(n_below, len(shares) - n_below) < 30:
+        return small
+    last = np.abs(counts.cumsum()[:-1] - n_below).argmin()
+    # The nearest point that has about as many rows below it is to become the threshold.
+    low, high = np.interp([0.01, 0.99], [0, 1], levels[last : last + 2])
+    point = np.clip(threshold, low, high)
+    if small.link is not SIMPLEX:
+        shifts = np.zeros(len(small.base))
+        shifts[-1] = logit(threshold) - logit(point)
+        return shifted(small, shifts)
+    before, after = (np.array([1 - own, own]) for own in (point, threshold))
+    return exchanged(small, exchanges(before, after))
+
+
 def calibrated_total(small: Ensemble, taught: Taught, weights: Array) -> Ensemble:
     """Mend the total of a model under the log link, unless a few rows make it."""
     if is_wide(taught.guesses, taught.guesses):
@@ -92,7 +114,7 @@ def calibrated_total(small: Ensemble, taught: Taught, weights: Array) -> Ensembl
     totals = weights @ small.predict(taught.rows, taught.offsets)
     return shifted(small, np.log(weights @ taught.guesses / totals).clip(-0.2, 0.2))
 
-# %% ../../nbs/internals/distillation/03_losses.ipynb #0caa5a87
+# %% ../../nbs/internals/distillation/03_losses.ipynb #7f12773d
 class Leaves(NamedTuple):
     """The rules for a leaf's value."""
 
@@ -139,6 +161,10 @@ class Loss:
     def column_weights(self, output: int) -> Array | None:
         """Return weights for each value of a leaf, if one line cannot serve all."""
         return None
+
+    def step(self, risk: float) -> float:
+        """Return the share of the gap that a visit closes, at some risk of noise."""
+        return float(self.settings.step / (1 + self.settings.damping * risk))
 
     def first_step(self, step: float) -> float:
         """Return the step of a sweep that has much to learn."""
@@ -241,7 +267,7 @@ class Brier(MeanSquares):
     def calibrated(self, small: Ensemble, spare: Taught) -> Ensemble:
         return calibrated_forest(small, spare, self.settings.slack)
 
-# %% ../../nbs/internals/distillation/03_losses.ipynb #366917d2
+# %% ../../nbs/internals/distillation/03_losses.ipynb #eaf2c3be
 class SumSquares(Loss):
     """The squared error of a sum of trees."""
 
@@ -254,6 +280,10 @@ class SumSquares(Loss):
     def start_at(self, starts: Array, targets: Array, offsets: Array) -> None:
         self.starts, self.targets = starts, np.ascontiguousarray(targets.T, np.float32)
         self.scores = np.ascontiguousarray((starts + offsets).T, np.float32)
+
+    def step(self, risk: float) -> float:
+        """A sum starts from nothing, so a few trees need long steps at any risk."""
+        return max(super().step(risk), self.first_step(self.settings.step))
 
     def first_step(self, step: float) -> float:
         return min(step, self.settings.first_steps / self.count)

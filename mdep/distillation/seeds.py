@@ -62,7 +62,7 @@ def seeds_of(ensemble: Ensemble) -> Seeds:
     used = np.array(sorted(features) or [0])
     return Seeds(used, np.concatenate(splits, dtype=NODE), ensemble.trees)
 
-# %% ../../nbs/internals/distillation/02_transfer.ipynb #03b69cbb
+# %% ../../nbs/internals/distillation/02_transfer.ipynb #325b7c8e
 class Constraints(NamedTuple):
     """What the small model must keep to, whatever its budget."""
 
@@ -72,6 +72,7 @@ class Constraints(NamedTuple):
     may_grow: bool = True
     signs: Array = NO_SIGNS  # by feature
     barred: Sequence[int] = ()  # features
+    threshold: float | None = None  # on the last probability, if that decides
     has_quantiles: bool = False  # which must stay in order
 
     def trimmed(self, tree: Tree) -> Tree:
