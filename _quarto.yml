@@ -86,18 +86,16 @@ website:
               - internals/support/01_checks.ipynb
               - internals/support/02_jit.ipynb
               - internals/support/03_bits.ipynb
-              - internals/support/04_lanes.ipynb
-              - internals/support/05_running.ipynb
-              - internals/support/06_wrappers.ipynb
+              - internals/support/04_running.ipynb
+              - internals/support/05_wrappers.ipynb
               - internals/rows/01_arguments.ipynb
               - internals/metrics/01_losses.ipynb
               - internals/metrics/02_scoring.ipynb
-              - internals/judging/01_losses.ipynb
-              - internals/judging/02_interfaces.ipynb
-              - internals/judging/03_predictors.ipynb
-              - internals/judging/04_intervals.ipynb
-              - internals/judging/05_evaluation.ipynb
-              - internals/judging/06_memory.ipynb
+              - internals/judging/01_interfaces.ipynb
+              - internals/judging/02_predictors.ipynb
+              - internals/judging/03_intervals.ipynb
+              - internals/judging/04_evaluation.ipynb
+              - internals/judging/05_memory.ipynb
           - section: Choosing members
             contents:
               - internals/evolve/01_breeding.ipynb
@@ -136,13 +134,15 @@ website:
               - internals/distillation/03_losses.ipynb
               - internals/distillation/04_fitter.ipynb
               - internals/distillation/05_backfitting.ipynb
+              - internals/distillation/06_drawing.ipynb
               - internals/compression/01_teachers.ipynb
               - internals/compression/02_ordinary.ipynb
-              - internals/compression/03_given.ipynb
-              - internals/compression/04_fitting.ipynb
-              - internals/compression/05_sizing.ipynb
-              - internals/compression/06_diagnostics.ipynb
-              - internals/compression/07_shrinking.ipynb
+              - internals/compression/03_combined.ipynb
+              - internals/compression/04_given.ipynb
+              - internals/compression/05_fitting.ipynb
+              - internals/compression/06_sizing.ipynb
+              - internals/compression/07_diagnostics.ipynb
+              - internals/compression/08_shrinking.ipynb
           - section: The roof
             contents:
               - internals/reports/01_reporting.ipynb
