@@ -60,7 +60,7 @@ def run_bench(
     shares: list[float] | None = None,
 ) -> pd.DataFrame:
     """Return the means over splits. A run with a title goes on where it stopped."""
-    (every_share, n_splits, _), parts = CASES[kind], []
+    (every_share, n_splits, _), parts = CASES.get(kind, ([], 1, {})), []
     for (is_large, task), own in SETS.loc[names].groupby(["is_large", "task"]):
         parts.append(
             mdep.experiment(

@@ -15,6 +15,7 @@ from mdep.support.checks import Array
 SETS = pd.read_csv(RESULTS.parent / "sets.csv", index_col="set")
 SETS["is_large"] = SETS["rows"] >= 8000
 TUNING = SETS.index[SETS["half"] == "tuning"].tolist()
+REPORTING = SETS.index[SETS["half"] == "reporting"].tolist()
 IDENTIFIERS = ["molecule_name", "conformation_name", "phone number"]
 
 

@@ -8,8 +8,10 @@ from typing import Any
 
 import lightgbm
 from joblib import Memory
+from sklearn import ensemble
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier, XGBRegressor
 
 from benchmarks.revisions import ROOT
@@ -37,8 +39,8 @@ def unfitted(kind: str, for_values: bool, count: int, seed: int, **own: Any) -> 
     if kind == "XGBoost":
         return (XGBRegressor if for_values else XGBClassifier)(n_jobs=1, **options)
     if for_values:
-        return RandomForestRegressor(max_features=1 / 3, **options)
-    return RandomForestClassifier(**options)
+        return ensemble.RandomForestRegressor(max_features=1 / 3, **options)
+    return ensemble.RandomForestClassifier(**options)
 
 
 @kept
@@ -74,6 +76,20 @@ def well_trained(kind: str, for_values: bool) -> Any:
     """Return an unfitted forest of 100 trees, or boosting that will stop early."""
     if kind == "forest":
         return unfitted(kind, for_values, 100, 0)
+    task = "Regressor" if for_values else "Classifier"
+    if kind == "HistGradientBoosting":
+        return getattr(ensemble, kind + task)(
+            learning_rate=0.05, max_iter=2000, early_stopping=True, random_state=0
+        )
+    if kind == "GradientBoosting":
+        model = getattr(ensemble, kind + task)(
+            n_estimators=1000,
+            max_depth=4,
+            max_features="sqrt",
+            n_iter_no_change=10,
+            random_state=0,
+        )
+        return make_pipeline(SimpleImputer(), model)
     count, rate = (1000, 0.1) if kind == "CatBoost" else (2000, 0.05)
     return RoundsSearchCV(unfitted(kind, for_values, count, 0, learning_rate=rate))
 

@@ -55,6 +55,12 @@ def quick_fits(monkeypatch):
 
     for name, settings in HYPERPARAMETERS.items():
         quick = replace(
-            settings, n_synthetic=2000, few_rows=4000, most_sweeps=2, refit_sweeps=2
+            settings,
+            n_synthetic=2000,
+            few_rows=4000,
+            most_sweeps=2,
+            refit_sweeps=2,
+            n_drawn=1000,
+            matching_passes=8,
         )
         monkeypatch.setitem(HYPERPARAMETERS, name, quick)

@@ -74,6 +74,7 @@ def shrink(hold):
     ]:
         small = mdep.compress(model.fit(X, y), X, y, max_nodes=40, progress=False)
         mdep.report(model, small, X, y)
+        mdep.compress(model, max_size=1, effort=0.1, progress=False)
         if getattr(model, "bootstrap", False):
             mdep.prune(model, X, y, progress=False)
             mdep.prune(model, X, y, oob=True, max_size=4, progress=False)

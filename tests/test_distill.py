@@ -410,7 +410,7 @@ def test_faults_are_named(model, options, cause):
         mdep.distill(model, **{"X": X, **options}, **QUICKLY)
 
 
-@pytest.mark.parametrize("name", ["stack", "svm", "calibrated", "network"])
+@pytest.mark.parametrize("name", ["stack", "svm", "network"])
 def test_what_compress_refuses_points_to_distill(name):
     with pytest.raises(TypeError, match=r"mdep\.distill"):
         mdep.compress(teacher(name)[0], X)

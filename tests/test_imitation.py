@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import mean_tweedie_deviance
+from sklearn.metrics import log_loss, mean_tweedie_deviance
 
 import mdep
 from mdep.distillation.backfitting import Backfit
@@ -23,6 +23,24 @@ def simulated(count, seed, noise=0.5):
 
 def squared_error(model, X, y):
     return np.mean((model.predict(X) - y) ** 2)
+
+
+def test_labels_do_not_hurt_a_classifier_with_a_leaf_for_each_row():
+    (X_test, y_test), ratios = simulated(5000, 0), []
+    for seed in range(1, 4):
+        X, y = simulated(600, seed)
+        model = LC(**ONE).fit(X, y > 0)
+        errors = [
+            log_loss(
+                y_test > 0,
+                mdep.compress(
+                    model, X, own, max_size=60, effort=0.3, **QUICKLY
+                ).predict_proba(X_test),
+            )
+            for own in (y > 0, None)
+        ]
+        ratios.append(errors[0] / errors[1])
+    assert np.mean(ratios) < 1.02
 
 
 def test_few_noisy_labels_do_not_hurt():

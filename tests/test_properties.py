@@ -3,19 +3,23 @@
 Each seed draws a library, a loss, labels, a wrapper, a call and a promise.
 """
 
+import copy
 import pickle
 import warnings
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import xgboost
 from scipy import stats
 from sklearn import ensemble, metrics
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import mdep
 from tests.tree_models import GBR, HGB, HGBR, LC, LR, QUICKLY, XC, XR
@@ -169,6 +173,15 @@ def draw_rule(generator, model, task, X):
     return {name: float(own) for name, own in rules[generator.integers(2)].items()}
 
 
+def check_promise(promise, model, small, X, rule, cap, loss_of, slack, share=0.1):
+    changed = changed_rows(model, small, X, **rule)
+    test = stats.binomtest(int(changed.sum()), len(changed), alternative="less")
+    assert len(pickle.dumps(small)) <= cap or promise != "budget"
+    assert loss_of(small) <= loss_of(model) + slack + 1e-6 or promise != "tolerance"
+    assert test.proportion_ci().high <= share or promise != "certificate"
+    return changed
+
+
 @pytest.mark.parametrize("seed", range(len(MODELS) * len(PROMISES)))
 def test_every_promise_holds_on_the_model_that_comes_back(seed):
     generator, name = np.random.default_rng(seed), list(MODELS)[seed // 3]
@@ -198,11 +211,8 @@ def test_every_promise_holds_on_the_model_that_comes_back(seed):
         small = shrink(model, X, y, **options, **QUICKLY)
         table = mdep.report(model, small, X_new, y_new, **rule)
 
-    changed = changed_rows(model, small, X_new, **rule)
+    changed = check_promise(promise, model, small, X_new, rule, cap, loss_of, slack)
     test = stats.binomtest(int(changed.sum()), len(changed), alternative="less")
-    assert len(pickle.dumps(small)) <= cap or promise != "budget"
-    assert loss_of(small) <= loss_of(model) + slack + 1e-6 or promise != "tolerance"
-    assert test.proportion_ci().high <= 0.1 or promise != "certificate"
     if own_loss is mistakes and promise == "budget":
         assert changed_rows(model, small, X_new).mean() < 0.2
         shares = [np.mean(each.predict(X_new) == labels[1]) for each in (model, small)]
@@ -222,3 +232,96 @@ def test_every_promise_holds_on_the_model_that_comes_back(seed):
     assert row["changed_at_most"] == pytest.approx(test.proportion_ci().high)
     assert row["largest_shift"] == pytest.approx(np.abs(gaps).max(), abs=1e-5)
     assert row["bytes"] == len(pickle.dumps(small))
+
+
+def mean_of(folds):
+    """Return the mean of some folds, as a model with the methods that they have."""
+
+    def mean(method, X):
+        return np.mean([getattr(fold, method)(X) for fold in folds], axis=0)
+
+    if not hasattr(folds[0], "predict_proba"):
+        return SimpleNamespace(predict=partial(mean, "predict"))
+    classes = np.asarray(folds[0].classes_)
+    return SimpleNamespace(
+        classes_=classes,
+        predict_proba=partial(mean, "predict_proba"),
+        predict=lambda X: classes[mean("predict_proba", X).argmax(axis=1)],
+    )
+
+
+KINDS = {  # of input, and the models that it is tried on
+    "no rows": ["hgb", "lgbm", "xgb", "cat three", "xgb poisson", "cat values"],
+    "folds": [
+        "forest",
+        "lgbm three",
+        "xgb",
+        "cat values",
+        "lgbm quantile",
+        "hgb gamma",
+    ],
+    "calibrated": ["forest", "lgbm three", "xgb"],
+    "tuned": ["hgb", "lgbm"],
+    "calibrated and fixed": ["xgb"],
+    "one tree": ["forest", "cat values"],
+}
+INPUTS = [(kind, name) for kind, names in KINDS.items() for name in names]
+
+
+@pytest.mark.parametrize("promise", PROMISES)
+@pytest.mark.parametrize(("kind", "name"), INPUTS)
+def test_they_hold_for_every_kind_of_input(kind, name, promise):
+    generator = np.random.default_rng([INPUTS.index((kind, name)), len(promise)])
+    unfitted, task, own_loss, is_rising = copy.deepcopy(MODELS[name])
+    labels = np.array(LABELS[0 if name == "xgb" else generator.integers(4)])
+    X, y = draw_rows(generator, task, labels)
+    X, X_new, y, y_new = X[:1400], X[1400:], y[:1400], y[1400:]
+    if "calibrated" in kind:
+        unfitted = CalibratedClassifierCV(unfitted, cv=2)
+    if "fixed" in kind:
+        unfitted = FixedThresholdClassifier(unfitted, threshold=0.25)
+    if kind == "tuned":
+        unfitted = TunedThresholdClassifierCV(unfitted, cv=2)
+    if generator.random() < 0.4:
+        double = FunctionTransformer(partial(np.multiply, 2))
+        unfitted = make_pipeline(double, unfitted)
+    if kind == "folds":
+        parts = [np.arange(len(X)) % 3 != place for place in range(3)]
+        given = [copy.deepcopy(unfitted).fit(X[own], y[own]) for own in parts]
+        model = mean_of(given)
+    else:
+        model = given = unfitted.fit(X, y)
+
+    def loss_of(each):
+        found = each.predict(X_new)
+        return own_loss(y_new, np.ravel(found) if own_loss is mistakes else found)
+
+    rule, slack = draw_rule(generator, model, task, X), 0.2 * loss_of(model)
+    share, slack = (0.2, 5 * slack) if kind == "one tree" else (0.1, slack)
+    cap = len(pickle.dumps(given)) // (4 if kind in ("folds", "one tree") else 1.4)
+    options = {
+        "budget": {"max_bytes": int(cap)},
+        "tolerance": {"validation": (X_new, y_new), "tolerance": slack},
+        "certificate": {"validation": (X_new, None), "max_disagreement": share, **rule},
+    }[promise]
+    shrink, rows = mdep.compress, () if kind == "no rows" else (X, y)
+    if kind == "one tree":
+        tree = DecisionTreeRegressor if task == "values" else DecisionTreeClassifier
+        shrink = partial(mdep.distill, into=tree(max_leaf_nodes=150))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid")  # LightGBM 4.6's own
+        small = shrink(given, *rows, **options, **QUICKLY)
+        table = mdep.report(given, small, X_new, y_new, **rule)
+
+    changed = check_promise(
+        promise, model, small, X_new, rule, cap, loss_of, slack, share
+    )
+    assert table["changed"]["pruned"] == pytest.approx(changed.mean())
+    assert table["score"]["full"] == pytest.approx(
+        (own_loss is mistakes) - loss_of(model), rel=1e-5
+    )
+    if is_rising:
+        swept = np.repeat(X_new[:40], 30, axis=0)
+        swept[:, 0] = np.tile(np.linspace(-3, 3, 30), 40)
+        rises = np.diff(table_of(small, swept, model)[:, -1].reshape(40, 30))
+        assert rises.min() > -1e-7

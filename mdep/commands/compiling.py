@@ -61,7 +61,7 @@ def take_scoring_routes() -> None:
     for weighted in [False, True]:
         select(probabilities[:, :, 1], y, brief, task="regression", weighted=weighted)
 
-# %% ../../nbs/internals/commands/01_commands.ipynb #2ea96bd7
+# %% ../../nbs/internals/commands/01_commands.ipynb #07b821d2
 def take_model_routes() -> None:
     """Compress each of scikit-learn's families of model, prune, and grow a tree."""
     X = np.random.default_rng(0).normal(size=(200, 3))
@@ -75,6 +75,7 @@ def take_model_routes() -> None:
         HistGradientBoostingClassifier(max_iter=5, random_state=0).fit(X, y),
     ]:
         compress(model, X, y, max_nodes=20, random_state=0, progress=False)
+        compress(model, max_size=1, effort=0.1, random_state=0, progress=False)
     deep = RandomForestRegressor(2, random_state=0).fit(X, X[:, 0])
     compress(deep, X, max_nodes=20, random_state=0, progress=False)
     C45Classifier().fit(X, y).predict(X)

@@ -64,7 +64,7 @@ def doubt_labels(full: Ensemble, transfer: TransferSet, labels: Array) -> str:
         return "y has a strong pattern that it does not predict"
     return ""
 
-# %% ../../nbs/internals/compression/04_given.ipynb #7e47880a
+# %% ../../nbs/internals/compression/04_given.ipynb #59200217
 class Aim(NamedTuple):
     """A transfer set with its final targets and weights, and the settings for it."""
 
@@ -106,6 +106,8 @@ def choose_aim(
             np.interp(rarer, [settings.rare_share, 2.5 * settings.rare_share], [0, 1])
         )
         settings = replace(settings, sharpening=fade * settings.sharpening)
+    if full.is_one_tree:  # which cannot spare leaves for the rows near a boundary
+        settings = replace(settings, focus=0) if agrees_on is None else settings
     is_sum = issubclass(loss_for(full), SumSquares)
     # A sum that only imitates has no noise to guard against.
     quiet = replace(settings, damping=0) if is_sum else settings

@@ -86,7 +86,7 @@ def sample_rows(
         rows = np.sort(np.concatenate(kept))
     return rows, stands_for[rows]
 
-# %% ../../nbs/internals/compression/04_given.ipynb #7c5b20a6
+# %% ../../nbs/internals/compression/04_given.ipynb #86cd904a
 TRANSFER_BYTES = 2e9
 
 
@@ -126,13 +126,14 @@ def read_given(
         frequencies = read_row_weights(sample_weight, n_rows)
     if offset is not None:
         offsets = opened.score_shifts(opened.predictor.read_offsets(offset, n_rows))
-    steps = early_steps(student.steps)
+    steps = early_steps(student.model)
     uses_labels &= opened.estimates_mean and not any(map(is_sampler, steps))
-    uses_labels &= teacher.threshold is None  # which was set on its own probabilities
+    uses_labels &= not teacher.keeps_probabilities
+    uses_labels &= student.is_original or not student.ensemble.is_one_tree
     if (
         truth is not None
         and uses_labels
-        and not any(map(may_hold_labels, steps + early_steps(model.model)))
+        and not any(map(may_hold_labels, student.steps + early_steps(model.model)))
     ):
         weights = teacher.label_weights(truth, frequencies)
     if weights is None:

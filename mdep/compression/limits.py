@@ -90,7 +90,7 @@ class Limits(NamedTuple):
     def allows(self, small: Small) -> bool:
         return all(meter(small) <= meter.cap for meter in self.meters)
 
-# %% ../../nbs/internals/compression/05_fitting.ipynb #15013f27
+# %% ../../nbs/internals/compression/05_fitting.ipynb #1836c797
 class Cap(NamedTuple):
     """An argument that limits a result."""
 
@@ -137,8 +137,9 @@ def read_limits(
         full.n_nodes + student.opened.spare_nodes,
         f"max_nodes={caps.get('max_nodes')}",
     )
-    if not caps and not seeks_size and student.is_original:
-        n_nodes = max(full.n_nodes // 10, least * full.is_constant)
+    if not caps and not seeks_size and student.users_nodes is not None:
+        n_nodes = min(student.users_nodes // 10, full.n_nodes)
+        n_nodes = max(n_nodes, least * full.is_constant)
         name = f"A tenth of the nodes, {n_nodes},"
     limits = Limits(
         n_nodes, caps.get("max_size", NO_CAP), caps.get("max_depth", NO_CAP)

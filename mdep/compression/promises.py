@@ -29,7 +29,7 @@ from ..support.checks import Array, check_number
 __all__ = ['count_decisions', 'lost_decision', 'half_as_often', 'smallest_within', 'Promise', 'read_promise', 'check_can_certify',
            'count_changed', 'candidates', 'certified']
 
-# %% ../../nbs/internals/compression/06_sizing.ipynb #66262a7d
+# %% ../../nbs/internals/compression/06_sizing.ipynb #f0d101b3
 def count_decisions(rows: Evaluation, own: Predictions, change: Change) -> Array:
     """Return on how many rows each decision is made."""
     made = change.made(own, rows.original.classes).values()
@@ -48,7 +48,7 @@ def lost_decision(
     before, after = (
         count_decisions(held_out, each, change) for each in (held_out.full, own)
     )
-    if np.any(before < 10):
+    if np.any(before < 10) and fitter.given.n_drawn < len(fitter.given.weights):
         given = fitter.on_given
         more = [
             count_decisions(given, each, change)
@@ -158,7 +158,7 @@ def check_can_certify(promise: Promise, held_out: Evaluation) -> None:
             "times as many give a smaller model. They need no labels."
         )
 
-# %% ../../nbs/internals/compression/06_sizing.ipynb #0913b694
+# %% ../../nbs/internals/compression/06_sizing.ipynb #2d5f0ed0
 def count_changed(rows: Evaluation, change: Change, own: Predictions) -> int:
     return int(np.count_nonzero(change.rows(rows.full, own)))  # type: ignore[arg-type]
 
@@ -168,7 +168,7 @@ def candidates(fitter: Fitter, limits: Limits, change: Change) -> list[Small]:
     rows, ranked = fitter.stand_ins, []
     for small in reversed(list(climb(fitter, limits))):
         count = count_first(fitter.student.ensemble, limits._replace(nodes=small.nodes))
-        first = None if small.is_whole else first_within(fitter, limits, count)
+        first = None if small.is_whole else first_within(fitter.student, limits, count)
         pairs = [
             (count_changed(rows, change, rows.run(each.model)), each)
             for each in [small, first]

@@ -26,7 +26,7 @@ from ..trees.nodes import NO_SIGNS
 # %% auto #0
 __all__ = ['Small', 'Student', 'Thresholded']
 
-# %% ../../nbs/internals/compression/01_teachers.ipynb #d902d714
+# %% ../../nbs/internals/compression/01_teachers.ipynb #f8f3c2f1
 @dataclass(eq=False)
 class Small:
     """A finished model, its trees, and whichever of its costs were measured."""
@@ -42,18 +42,25 @@ class Small:
 
 
 class Student:
-    """A fitted model of trees.
+    """A fitted model of trees, which takes its teacher's rows.
 
-    If it `is_original`, it is its own teacher: its trees, uncut, keep every promise.
+    `outer` has any pipeline that those rows have been through already. If the student
+    `is_original`, it is its own teacher: its trees, uncut, keep every promise.
     """
 
     guard: Guard
+    users_nodes: int | None = None  # those of the model that `compress` was given
 
-    def __init__(self, model: Any, opened: Format, is_original: bool = False) -> None:
-        self.model, self.opened, self.is_original = model, opened, is_original
-        self.ensemble = opened.ensemble
-        # The steps that stand between its teacher's rows and its trees.
-        self.steps = None if is_original else model
+    def __init__(
+        self, model: Any, opened: Format, is_original: bool = False, outer: Any = None
+    ) -> None:
+        self.model, self.opened, self.outer = model, opened, outer
+        self.ensemble, self.is_original = opened.ensemble, is_original
+
+    @property
+    def steps(self) -> list[Any]:
+        """Every step that stands between the user's rows and its trees."""
+        return early_steps(self.outer) + early_steps(self.model)
 
     @cached_property
     def seeds(self) -> Seeds:
@@ -67,15 +74,19 @@ class Student:
             signs=signs if signs.any() else NO_SIGNS,
         )
 
+    def accept(self, X: Any) -> Any:
+        """Return rows in the form in which it takes them."""
+        return X if early_steps(self.model) else self.opened.accept(X)
+
     def table_of(self, X: Any) -> Table:
         """Return its teacher's rows, ready to be mixed."""
         return Table(
-            as_table(X), () if early_steps(self.steps) else self.opened.categorical
+            as_table(X), () if early_steps(self.model) else self.opened.categorical
         )
 
     def read(self, X: Any, is_guarded: bool = False) -> Rows:
         """Return its teacher's rows as the trees see them. They may serve the guard."""
-        X = self.opened.accept(transform(self.steps, X))
+        X = self.opened.accept(transform(self.model, X))
         if is_guarded:
             self.guard = Guard(self.opened, X, self.seeds.features)
         return read_rows(self.opened, X, self.seeds.features)
@@ -87,36 +98,33 @@ class Student:
 
     def wrap(self, last: Any) -> Any:
         """Return the user's kind of model, around a written one."""
-        return drop_leftovers(with_last_step(self.model, last))
+        return with_last_step(self.outer, with_last_step(self.model, last))
 
     def write(self, ensemble: Ensemble) -> Small:
         """Return a finished model with these trees."""
         is_whole = ensemble is self.ensemble and self.is_original
-        return Small(self.wrap(self.guard.write(ensemble)), ensemble, is_whole)
+        model = drop_leftovers(self.wrap(self.guard.write(ensemble)))
+        return Small(model, ensemble, is_whole)
 
     def copy(self) -> Small:
         """Return the model as it is."""
-        return Small(
-            with_last_step(self.model, self.opened.copy()), self.ensemble, True
-        )
+        return Small(self.wrap(self.opened.copy()), self.ensemble, True)
 
 
 class Thresholded(Student):
     """A classifier that is to decide for its second class from a threshold on."""
 
-    def __init__(
-        self, model: Any, opened: Format, threshold: float, classes: Array
-    ) -> None:
-        super().__init__(model, opened)
+    def __init__(self, plain: Student, threshold: float, classes: Array) -> None:
+        super().__init__(plain.model, plain.opened, plain.is_original, plain.outer)
+        self.seeds, self.users_nodes = plain.seeds, plain.users_nodes
         self.threshold, self.classes = threshold, classes
 
     def wrap(self, last: Any) -> Any:
         wrapper = FixedThresholdClassifier(
-            FrozenEstimator(super().wrap(last)),
+            FrozenEstimator(drop_leftovers(with_last_step(self.model, last))),
             threshold=self.threshold,
             pos_label=self.classes.tolist()[1],
             response_method="predict_proba",
         )
-        return wrapper.fit(
-            np.zeros((2, 1)), self.classes
-        )  # a frozen model learns nothing
+        wrapper.fit(np.zeros((2, 1)), self.classes)  # a frozen model learns nothing
+        return with_last_step(self.outer, wrapper)

@@ -103,17 +103,18 @@ def excess_of_twins(old: Array, new: Array) -> float:
     across, within = with_twins(old, old.sum()), with_twins(new - 1, new.sum() - 1)
     return (across - within) / np.sqrt(2 * (across + within) + 1)
 
-# %% ../../nbs/internals/compression/07_diagnostics.ipynb #c5d5428c
+# %% ../../nbs/internals/compression/07_diagnostics.ipynb #d83fb6dc
 def check_new_rows(fitter: Fitter, held_out: Evaluation, is_counted: bool) -> None:
     """Refuse validation rows that are in X or, if they are to be counted, repeated."""
     try:
         new = fitter.student.read(fitter.teacher.prepare(held_out.X))
     except ValueError as error:
         raise ValueError(f"In validation: {error}") from error
-    (old_rows, new_rows), weights = (
-        number_rows(fitter.given.rows, new),
-        fitter.given.frequencies,
-    )
+    given = fitter.given.real()
+    old_rows, new_rows = number_rows(given.rows, new)
+    weights = given.frequencies
+    if len(old_rows) == 0:
+        return
     own, counts = (
         np.bincount(new_rows, minlength=old_rows.max() + 1),
         weights / weights.min(),

@@ -33,7 +33,7 @@ def simplex_shift(values: Array) -> float:
             return shift
         shift, n_before = (total - 1) / count, count
 
-# %% ../../nbs/internals/distillation/04_fitter.ipynb #9c467260
+# %% ../../nbs/internals/distillation/04_fitter.ipynb #4a165766
 @helper
 def bound_children(
     node: Any, sums: Array, mean: float, leaves: Leaves, own: Array, bounds: Array
@@ -75,6 +75,11 @@ def fit_values(nodes: Array, sums: Array, leaves: Leaves, losses: Array) -> Arra
             kept = min(max(value[column] - shift, bounds[index, 0]), bounds[index, 1])
             losses[index] += kept * (weight * kept - 2 * sums[index, column])
             value[column] = kept
+        if leaves.mistake_cost:
+            most = weight - sums[index, 0] if n_columns == 1 else 0.0
+            for column in range(n_columns):
+                most = max(most, sums[index, column])
+            losses[index] -= leaves.mistake_cost * most
     return values
 
 # %% ../../nbs/internals/distillation/04_fitter.ipynb #c4eb9fad

@@ -66,7 +66,7 @@ class Proposal(NamedTuple):
             self.old, values[:count] - self.values, self.new, values[count:]
         )
 
-# %% ../../nbs/internals/distillation/04_fitter.ipynb #50f971cd
+# %% ../../nbs/internals/distillation/04_fitter.ipynb #650b2af2
 class TreeFitter:
     """Fits one tree at a time to the rows of a transfer set."""
 
@@ -114,6 +114,7 @@ class TreeFitter:
         per_weight = 2**30 / float(table[:, -1].sum())
         table[:, :-1] *= per_target
         table[:, -1] *= per_weight
+        alpha /= 1 + 4 * self.leaves.mistake_cost  # which growing does not count
         columns = columns[np.arange(-(-len(columns) // 8) * 8) % len(columns)]
         signs = (
             self.signs[columns].astype(np.float32).reshape(-1, 1, 8).repeat(64, axis=1)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 # %% auto #0
 __all__ = ['FOREST', 'BOOSTED', 'HYPERPARAMETERS', 'Hyperparameters', 'for_agreement', 'at_effort']
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #36aaf6b3
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #86a8f965
 @dataclass(frozen=True)
 class Hyperparameters:
     """The settings of a fit. The defaults are for a forest of classifiers."""
@@ -33,6 +33,14 @@ class Hyperparameters:
     # A class's mean probability is known to a few percent from this many of its rows.
     spare_per_class: int = 1000
     least_spare: int = 1500
+    # Rows that are drawn from a model's counts. Each goes down `box_trees` trees. Then
+    # each is offered cells of the nearest of a few donors, in some passes, to match the
+    # counts of the first trees. More passes or donors gain nothing.
+    n_drawn: int = 5000
+    box_trees: int = 30
+    n_donors: int = 8
+    matching_passes: int = 40
+    matched_trees: int = 300
     # How fast a forest's targets make up for a bias in its mean probabilities.
     debiasing: float = 6.0
     # A class of mean probability p keeps any gap from it of up to slack * p**2.
@@ -63,6 +71,8 @@ class Hyperparameters:
     focus_width: float = 0.3
     # For a certificate, focus fades instead beyond this share of the rows.
     nearest_share: float = 0.4
+    # One tree alone is cut by its mistakes too, so that its leaves differ in class.
+    mistake_cost: float = 3.0
     # The Hessian gains this share of the gap, and a floor, or a step could be huge.
     gap_share: float = 0.5
     least_hessian: float = 0.02
@@ -74,6 +84,8 @@ class Hyperparameters:
     refit_sweeps: int = 6
     anchor: float = 1.0
     anchor_per_noise: float = 1500.0
+    # With fewer labels than this for each node, the anchors grow in proportion.
+    rows_per_node: float = 4.0
 
     # Columns tried in a visit. It is at most 64.
     most_tries: int = 48
@@ -125,7 +137,7 @@ HYPERPARAMETERS = {
     "boosted values": replace(BOOSTED, shrinkage=12.0),
 }
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #f71440b9
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #6c6fd0d2
 def for_agreement(settings: Hyperparameters) -> Hyperparameters:
     """Return the settings for a fit that aims at the teacher's decisions."""
     return replace(
@@ -148,6 +160,8 @@ def at_effort(
     return replace(
         settings,
         n_synthetic=max(round(root * growth * settings.n_synthetic), 100),
+        n_drawn=max(round(root * settings.n_drawn), 100),
+        matching_passes=round(root * settings.matching_passes),
         visits=root * settings.visits,
         free_rows=effort * settings.free_rows,
         refit_sweeps=round(root * settings.refit_sweeps),

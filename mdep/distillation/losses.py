@@ -51,7 +51,7 @@ def calibrated_forest(small: Ensemble, spare: Taught, slack: float) -> Ensemble:
     means, wanted = small.predict(spare.rows).mean(axis=0), spare.guesses.mean(axis=0)
     return exchanged(small, exchanges(means, within_slack(means, wanted, slack)))
 
-# %% ../../nbs/internals/distillation/03_losses.ipynb #c41648ac
+# %% ../../nbs/internals/distillation/03_losses.ipynb #aa128ff1
 def find_shifts(shares: Array, wanted: Array) -> Array:
     """Return what to add to the logarithms of `shares`, to give them such means."""
     shifts = np.zeros(len(wanted))
@@ -91,7 +91,7 @@ def calibrated_scores(
 def with_same_decisions(small: Ensemble, spare: Taught, threshold: float) -> Ensemble:
     """Move a classifier's last probability, to cross a threshold as often as before."""
     shares = small.predict(spare.rows, spare.offsets)[:, -1].clip(1e-9, 1 - 1e-9)
-    n_below = np.sum(spare.guesses[:, -1] < threshold)
+    n_below = int(np.sum(spare.guesses[:, -1] < threshold))
     levels, counts = np.unique(shares, return_counts=True)
     if len(levels) == 1 or min(n_below, len(shares) - n_below) < 30:
         return small
@@ -114,7 +114,7 @@ def calibrated_total(small: Ensemble, taught: Taught, weights: Array) -> Ensembl
     totals = weights @ small.predict(taught.rows, taught.offsets)
     return shifted(small, np.log(weights @ taught.guesses / totals).clip(-0.2, 0.2))
 
-# %% ../../nbs/internals/distillation/03_losses.ipynb #7f12773d
+# %% ../../nbs/internals/distillation/03_losses.ipynb #5a570564
 class Leaves(NamedTuple):
     """The rules for a leaf's value."""
 
@@ -123,6 +123,7 @@ class Leaves(NamedTuple):
     high: float = np.inf
     sums_to_one: bool = False
     signs: Array = NO_SIGNS  # of the monotone features, if there are any
+    mistake_cost: float = 0.0  # of a row outside the leaf's likeliest class
 
 
 class Loss:
@@ -164,6 +165,8 @@ class Loss:
 
     def step(self, risk: float) -> float:
         """Return the share of the gap that a visit closes, at some risk of noise."""
+        if self.student.is_one_tree:
+            return 1.0  # no other tree will help
         return float(self.settings.step / (1 + self.settings.damping * risk))
 
     def first_step(self, step: float) -> float:
@@ -212,7 +215,7 @@ class MeanSquares(Loss):
         values = self.centre[columns] + self.unit[columns] * values
         return values.clip(targets.min(axis=0), targets.max(axis=0))
 
-# %% ../../nbs/internals/distillation/03_losses.ipynb #94bbcd0d
+# %% ../../nbs/internals/distillation/03_losses.ipynb #a937bc0c
 class Brier(MeanSquares):
     """The squared error of a mean of probabilities."""
 
@@ -227,6 +230,8 @@ class Brier(MeanSquares):
         self.targets = np.ascontiguousarray(targets.T[int(self.is_binary) :])
         self.predictions, self.boosts = self.targets.copy(), np.zeros(0)
         self.leaves = Leaves(self.settings.shrinkage, 0.0, 1.0, not self.is_binary)
+        if self.student.is_one_tree:
+            self.leaves = self.leaves._replace(mistake_cost=self.settings.mistake_cost)
         self.aims, self.pulls = self.targets, np.zeros(targets.shape[1])
 
     def with_every_class(self, shares: Array) -> Array:

@@ -27,7 +27,7 @@ from ..trees.nodes import Tree
 # %% auto #0
 __all__ = ['refit_columns', 'anchors_of', 'refit_to_labels']
 
-# %% ../../nbs/internals/distillation/05_backfitting.ipynb #3d6b0959
+# %% ../../nbs/internals/distillation/05_backfitting.ipynb #1b34f056
 def refit_columns(
     proposal: Proposal,
     statistics: Array,
@@ -82,6 +82,7 @@ def refit_to_labels(small: Ensemble, task: Task) -> Ensemble:
         move(place, routed(place), values[place])
     noise = np.mean(loss.weights * loss.derivatives(slice(None))[0] ** 2)
     weight = settings.anchor + settings.anchor_per_noise * float(noise)
+    weight *= max(settings.rows_per_node * small.n_nodes / len(loss.weights), 1)
     anchors = [anchors_of(*pair, weight) for pair in zip(trees, values, strict=True)]
     for place in list(range(len(trees))) * settings.refit_sweeps:
         own, statistics = routed(place), loss.statistics(place % n_outputs, 1.0)

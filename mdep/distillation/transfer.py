@@ -186,7 +186,7 @@ def noise_share(own: Array, neighbours: Array) -> float:
     gaps = np.sum(((own - neighbours) / scale) ** 2, axis=1)
     return float(min(gaps.mean() / (2 * variance), 1)) if variance > 0 else 0.0
 
-# %% ../../nbs/internals/distillation/02_transfer.ipynb #2645ec42
+# %% ../../nbs/internals/distillation/02_transfer.ipynb #9e58724c
 class Given(NamedTuple):
     """The user's own rows."""
 
@@ -199,6 +199,12 @@ class Given(NamedTuple):
     labels: Array | None = None  # as targets
     has_offsets: bool = False
     is_sampled: bool = False  # from more rows than a fit can use
+    n_drawn: int = 0  # the last rows, which come from the model's counts
+
+    def real(self) -> Given:
+        """Return the rows without any that were drawn."""
+        count = len(self.weights) - self.n_drawn
+        return self.part(np.arange(count))._replace(n_drawn=0) if self.n_drawn else self
 
     def part(self, rows: Array) -> Given:
         return self._replace(

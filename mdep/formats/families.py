@@ -29,7 +29,7 @@ from ..trees.nodes import LEAF, Tree
 # %% auto #0
 __all__ = ['FAMILIES', 'COMPRESSIBLE', 'REASONS', 'PerOutput', 'family_of', 'can_teach', 'open_format']
 
-# %% ../../nbs/internals/formats/05_families.ipynb #87fc6a00
+# %% ../../nbs/internals/formats/05_families.ipynb #17841b87
 class PerOutput(Format):
     """Several regressors of one kind, each already opened."""
 
@@ -57,6 +57,7 @@ class PerOutput(Format):
         self.dtype, self.absent = first.dtype, first.absent
         self.has_float32_sums = first.has_float32_sums
         self.estimates_mean = first.estimates_mean
+        self.records_hessians = first.records_hessians
         self.weighs_leaves = first.weighs_leaves
         self.limits_interactions = first.limits_interactions
         self.spare_nodes = sum(part.spare_nodes for part in parts)
@@ -69,6 +70,19 @@ class PerOutput(Format):
     def mark_missing(self, columns: Array, features: Array) -> None:
         for part in self.parts:
             part.mark_missing(columns, features)
+
+    def why_not_counted(self) -> str:
+        return self.parts[0].why_not_counted()
+
+    def saw_gaps(self) -> Array:
+        return np.any([part.saw_gaps() for part in self.parts], axis=0)
+
+    def as_input(self, numbers: Array) -> Any:
+        return self.parts[0].as_input(numbers)
+
+    def trained_like(self, X: Any, y: Array) -> Any:
+        pairs = zip(self.parts, y.T, strict=True)
+        return self.with_estimators([part.trained_like(X, own) for part, own in pairs])
 
     def with_estimators(self, estimators: list[Any]) -> Any:
         shell = copy.copy(self.model)
@@ -84,12 +98,13 @@ class PerOutput(Format):
         pairs = zip(self.parts, trees, strict=True)
         return self.with_estimators([part.write([own]) for part, own in pairs])
 
-# %% ../../nbs/internals/formats/05_families.ipynb #a2a730c8
+# %% ../../nbs/internals/formats/05_families.ipynb #856d75d4
 FAMILIES: dict[str, type[Format]] = {
     "sklearn.ForestClassifier": ForestFormat,
     "sklearn.ForestRegressor": ForestFormat,
     "sklearn.BaggingClassifier": ForestFormat,
     "sklearn.BaggingRegressor": ForestFormat,
+    "sklearn.BaseDecisionTree": ForestFormat,
     "sklearn.BaseGradientBoosting": GradientBoosting,
     "sklearn.BaseHistGradientBoosting": HistogramBoosting,
     "xgboost.XGBModel": XGBoost,
@@ -99,16 +114,16 @@ FAMILIES: dict[str, type[Format]] = {
     "catboost.CatBoost": CatBoost,
 }
 COMPRESSIBLE = (
-    "compress takes fitted random forests, extra trees and Bagging of trees; "
-    "GradientBoosting and HistGradientBoosting models; XGBoost, LightGBM and "
-    "CatBoost models; and a Pipeline, MultiOutputRegressor or fitted search around one."
+    "compress takes fitted decision trees, random forests, extra trees and Bagging of "
+    "trees; GradientBoosting and HistGradientBoosting models; XGBoost, LightGBM and "
+    "CatBoost models; a list of folds; and a Pipeline, MultiOutputRegressor, fitted "
+    "search, calibration or threshold around one."
 )
 REASONS = {  # by a part of the name of the class
     "AdaBoost": "Its trees vote with labels or by a median. For classes, use prune.",
     "Voting": "Use prune on it, or compress each of its estimators_.",
     "Stacking": "Compress each of its estimators_, and fit a new stack on them.",
-    "Calibrated": "Compress the ensemble itself, and then calibrate the result.",
-    "Threshold": "Compress the ensemble itself, and then set the threshold again.",
+    "builtins.dict": "Of what a cross-validation returns, pass only the models.",
     "SearchCV": "A search stands for its best_estimator_, so fit it with refit=True.",
     "TransformedTarget": "Compress its regressor_, on the transformed y.",
     "OneVs": "Compress each of its estimators_ on that one's own two classes.",

@@ -29,8 +29,8 @@ from mdep.trees.nodes import (
 )
 
 # %% auto #0
-__all__ = ['NOTHING', 'ZERO', 'NAN', 'OBJECTIVES', 'NOT_MEANS', 'ROUNDS', 'fields_of', 'read_text_tree', 'write_text_tree',
-           'with_codes', 'LightGBM']
+__all__ = ['NOTHING', 'ZERO', 'NAN', 'OBJECTIVES', 'NOT_MEANS', 'ROUNDS', 'PER_FIT', 'fields_of', 'read_text_tree',
+           'write_text_tree', 'with_codes', 'LightGBM']
 
 # %% ../../nbs/internals/formats/03_lightgbm.ipynb #ed03e423
 NOTHING, ZERO, NAN = 0, 1, 2  # what counts as missing
@@ -104,7 +104,7 @@ def write_text_tree(tree: Tree, words: Array, missing: Array, shrinkage: str) ->
         for name, column in fields.items()
     )
 
-# %% ../../nbs/internals/formats/03_lightgbm.ipynb #06989478
+# %% ../../nbs/internals/formats/03_lightgbm.ipynb #7e0ec890
 OBJECTIVES = {
     "regression": IDENTITY,
     "binary": LOGIT,
@@ -125,6 +125,7 @@ NOT_MEANS = [
     "rank_xendcg",
 ]
 ROUNDS = re.compile(r"n(um)?_?(boost_)?(iter|iteration|tree|round)s?|max_iter")
+PER_FIT = re.compile(r"early_stopping|n_iter_no_change|cat(egorical)?_(feature|column)")
 
 
 def with_codes(frame: pd.DataFrame, known: list[list[Any]] | None) -> Array:
@@ -189,6 +190,9 @@ class LightGBM(Format):
         )
         self.signs = np.array(header.get("monotone_constraints", "").split(), np.int8)
         self.limits_interactions = bool(self.settings.get("interaction_constraints"))
+        ranges = enumerate(header["feature_infos"].split())
+        # The categorical features, which have a list of codes in place of a range.
+        self.listed = [place for place, own in ranges if own[0] not in "[n"]
 
     def check(self, objective: str, options: list[str], blocks: list[str]) -> None:
         if objective == "custom":
@@ -225,6 +229,38 @@ class LightGBM(Format):
         if self.is_unbalanced:
             return by_class / np.bincount(truth)[truth]
         return by_class * np.where(truth == 1, self.positive_weight, 1)
+
+    def saw_gaps(self) -> Array:
+        return self.missing != NOTHING
+
+    def as_input(self, numbers: Array) -> Any:
+        table, known = super().as_input(numbers), self.booster.pandas_categorical
+        if not known or table is numbers:
+            return table
+        if len(known) != len(self.listed):
+            return numbers  # in which a category is its code
+        for place, categories in zip(self.listed, known, strict=True):
+            codes = np.where(numbers[:, place] < len(categories), numbers[:, place], -1)
+            codes = codes.clip(min=-1).astype(int)
+            table.isetitem(place, pd.Categorical.from_codes(codes, categories))
+        return table
+
+    def trained_like(self, X: Any, y: Array) -> Any:
+        import lightgbm
+
+        count = self.ensemble.n_members
+        is_booster = self.model is self.booster
+        settings = self.booster.params if is_booster else self.model.get_params()
+        settings = {
+            name: value
+            for name, value in (settings or self.least_settings).items()
+            if not (ROUNDS.fullmatch(name) or PER_FIT.match(name))
+        }
+        if not is_booster:
+            model = type(self.model)(**settings | {"n_estimators": count})
+            return model.fit(X, y, categorical_feature=self.listed)
+        rows = lightgbm.Dataset(X, y, categorical_feature=self.listed)
+        return lightgbm.train(settings, rows, count)
 
     def write_booster(self, trees: Sequence[Sequence[Tree]]) -> Any:
         listed = [tree for member in zip(*trees, strict=True) for tree in member]

@@ -75,7 +75,7 @@ class Interface:
         rounds = getattr(self.model, "_predictors", None)  # histogram boosting's
         return rounds and sum(len(tree.nodes) for each in rounds for tree in each)
 
-# %% ../../nbs/internals/judging/01_interfaces.ipynb #72b64c0f
+# %% ../../nbs/internals/judging/01_interfaces.ipynb #619ea0c3
 THRESHOLDED = FixedThresholdClassifier | TunedThresholdClassifierCV
 
 
@@ -137,6 +137,8 @@ class SklearnInterface(Interface):
         self.says_kind |= isinstance(model, list | tuple)
         inner = [interface_of(last_step(each)) for each in inner_models(model)]
         self.loss = inner[0].loss if inner else sklearn_loss(model)
+        if inner and isinstance(model, list | tuple):
+            self.n_scores, self.link = min(own.n_scores for own in inner), inner[0].link
         if isinstance(model, MultiOutputRegressor):
             if len({own.loss.kind for own in inner}) == 1:
                 self.loss = self.loss._replace(

@@ -37,7 +37,7 @@ class Predictions(NamedTuple):
     def take(self, rows: Array) -> Predictions:
         return Predictions(*(None if part is None else part[rows] for part in self))
 
-# %% ../../nbs/internals/judging/02_predictors.ipynb #6fe87872
+# %% ../../nbs/internals/judging/02_predictors.ipynb #c0180333
 class Predictor:
     """A fitted model, a list of them, or a function. Messages call it `name`."""
 
@@ -91,7 +91,12 @@ class Predictor:
         if not (found <= known if self.members else found == known):
             raise ValueError(f"{self.name} and model do not predict the same classes.")
         self.classes = other.classes
-        if self.classes is None and self.shows_scores != other.shows_scores:
+        is_other_scale = self.shows_scores != other.shows_scores
+        if (
+            self.classes is None
+            and is_other_scale
+            and not (self.members or other.members)
+        ):
             if self.shows_scores or self.loss.kind == "deviance":
                 raise ValueError(
                     f"One of {self.name} and model predicts raw scores "
@@ -102,13 +107,14 @@ class Predictor:
 
     def accept(self, X: Any) -> Any:
         """Return X in a form that the model takes, and from which rows can be taken."""
-        return (self.interface if self.model is self.last else Interface(None)).accept(
-            X
-        )
+        if self.model is not self.last:
+            return Interface(None).accept(X)
+        return self.members[0].accept(X) if self.members else self.interface.accept(X)
 
     def read_offsets(self, offset: Any, n_rows: int) -> Array:
         """Return the offsets, with a column for each raw score."""
-        if not self.interface.n_scores:
+        is_function = not (self.members or hasattr(self.model, "predict"))
+        if not (self.interface.n_scores or is_function):
             raise ValueError(
                 "offset is for XGBoost, LightGBM and CatBoost, where they add up "
                 f"trees, and {self.name}, a {type(self.last).__name__}, takes none. If "
@@ -117,7 +123,9 @@ class Predictor:
             )
         offsets = as_numbers("offset", as_array("offset", offset))
         offsets = offsets[:, None] if offsets.ndim == 1 else offsets
-        if offsets.shape != (shape := (n_rows, self.interface.n_scores)):
+        if offsets.shape != (
+            shape := (n_rows, self.interface.n_scores or offsets.shape[-1])
+        ):
             raise ValueError(
                 "offset needs a number for each row and each score of the model: "
                 f"expected shape {shape}, got {offsets.shape}."
@@ -133,8 +141,10 @@ class Predictor:
         """Say whether we must ask for raw scores, and apply the link ourselves."""
         own = self.interface
         has_no_predict = own.is_booster and hasattr(self.last, "inplace_predict")
-        return own.n_scores > 0 and (
-            offsets is not None or own.shows_scores or has_no_predict
+        return (
+            not self.members
+            and own.n_scores > 0
+            and (offsets is not None or own.shows_scores or has_no_predict)
         )
 
     def method(

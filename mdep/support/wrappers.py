@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 # %% auto #0
 __all__ = ['unfreeze', 'unwrap', 'is_search', 'early_steps', 'last_step', 'transform', 'with_last_step']
 
-# %% ../../nbs/internals/support/05_wrappers.ipynb #2b592582
+# %% ../../nbs/internals/support/05_wrappers.ipynb #ba765113
 def unfreeze(model: Any) -> Any:
     """Return the model inside any FrozenEstimator."""
     return unfreeze(model.estimator) if isinstance(model, FrozenEstimator) else model
@@ -23,6 +23,8 @@ def unfreeze(model: Any) -> Any:
 def unwrap(model: Any) -> Any:
     """Return the model that a frozen model or a fitted search stands for."""
     model = unfreeze(model)
+    if type(model).__name__ == "CVBooster":  # which claims to have every attribute
+        return model.boosters
     return unwrap(model.best_estimator_) if hasattr(model, "best_estimator_") else model
 
 

@@ -171,7 +171,7 @@ def add_tree(tree: Tree, rows: Rows, part: range, outputs: Array) -> None:
         among = np.arange(part.start, part.stop, dtype=np.uint32)
         add_leaves(nodes, values, route(nodes, rows, among), outputs)
 
-# %% ../../nbs/internals/trees/01_ensembles.ipynb #4109d5f4
+# %% ../../nbs/internals/trees/01_ensembles.ipynb #ace3ac03
 class Link(NamedTuple):
     """The function from scores to predictions, and the range of those."""
 
@@ -237,6 +237,11 @@ class Ensemble:
     def is_constant(self) -> bool:
         """Whether no tree has a split, as after training on one class."""
         return bool(self.sizes.max() == 1)
+
+    @property
+    def is_one_tree(self) -> bool:
+        """Whether it is a plain decision tree."""
+        return self.averages and self.n_members == 1
 
     def as_one_member(self) -> Ensemble:
         """Return a constant model with a single leaf for each output."""
