@@ -243,12 +243,9 @@ def test_a_wide_target_does_not_hide_the_ordinary_rows(model, kind):
     assert own < 1.25 * max(first, full)
 
 
-@pytest.mark.parametrize(
-    "model", [RandomForestRegressor(30, random_state=0), XR(**ONE)], ids=type
-)
-def test_few_rows_are_warned_of_and_do_no_worse_than_the_first_trees(model):
+def test_few_rows_are_warned_of_and_do_no_worse_than_the_first_trees():
     X, y = make_friedman1(8000, noise=1, random_state=0)
-    model.fit(X[:6000], y[:6000])
+    model = RandomForestRegressor(30, random_state=0).fit(X[:6000], y[:6000])
     with pytest.warns(UserWarning) as caught:
         small = mdep.compress(model, X[:50], y[:50], **QUICKLY)
     assert "X has only 50 rows" in str(caught[0].message)
@@ -300,10 +297,8 @@ def test_a_budget_that_is_far_too_tight_is_not_met_in_silence(is_validated):
 @quick
 def test_every_route_warns_of_doubtful_rows():
     X, y = make_classification(4000, 6, weights=[0.97], random_state=0)
-    model, held = (
-        XC(n_estimators=30, **ONE).fit(X[:3000], y[:3000]),
-        (X[3000:], y[3000:]),
-    )
+    model = RandomForestClassifier(10, random_state=0).fit(X[:3000], y[:3000])
+    held = X[3000:], y[3000:]
     for run, options in [
         (mdep.compress, {"tolerance": 0.5}),
         (mdep.compress, {"max_disagreement": 0.5}),

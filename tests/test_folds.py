@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -369,6 +370,20 @@ def test_a_calibrated_model_of_three_classes_and_one_of_text():
     model = make_pipeline(CountVectorizer(), cut).fit(texts, RARE)
     small = mdep.compress(model, texts, max_size=30, **QUICKLY)
     assert np.mean(small.predict(texts) != model.predict(texts)) < 0.04
+
+
+@pytest.mark.parametrize("threshold", [0.1, 0.7])
+def test_keeping_a_forests_threshold_does_not_spoil_its_calibration(threshold):
+    rows, y = make_classification(
+        8000, 8, n_informative=5, weights=[0.85], random_state=0
+    )
+    calibrated = CalibratedClassifierCV(
+        RandomForestClassifier(20, random_state=0), cv=2
+    )
+    model = FixedThresholdClassifier(calibrated, threshold=threshold)
+    small = mdep.compress(model.fit(rows[:5000], y[:5000]), rows[:5000], **QUICKLY)
+    errors = mdep.report(model, small, rows[5000:], y[5000:])["calibration_error"]
+    assert errors["pruned"] < errors["full"] + 0.02
 
 
 def test_a_model_with_a_threshold_may_come_back_whole():

@@ -213,7 +213,7 @@ def shrink(teacher: Teacher, student: Student, request: Request) -> Any:
         warn(each)
     return small.model
 
-# %% ../../nbs/internals/compression/08_shrinking.ipynb #2ecc0937
+# %% ../../nbs/internals/compression/08_shrinking.ipynb #39665676
 @allows_underflow
 def compress(
     model: Any,
@@ -254,25 +254,33 @@ def compress(
 
     Parameters
     ----------
-    model : fitted model of trees
-        A random forest, extra trees or Bagging of trees; a GradientBoosting or
-        HistGradientBoosting model; any XGBoost, LightGBM or CatBoost model of trees;
-        or a Pipeline or MultiOutputRegressor around one. A fitted search stands for its
-        `best_estimator_`. For any other model, use `distill`.
-    X : rows
+    model : fitted model of trees, or a list of them
+        A decision tree, a random forest, extra trees or Bagging of trees; a
+        GradientBoosting or HistGradientBoosting model; an XGBoost, LightGBM or CatBoost
+        model of trees; or a Pipeline or MultiOutputRegressor around one. A fitted
+        search stands for its `best_estimator_`. For any other model, use `distill`.
+
+        A list of folds, or a CVBooster, gives one model of their class that imitates
+        their mean, and is about as large as one of them at most. A
+        CalibratedClassifierCV gives one model of the class inside it, which predicts
+        the calibrated probabilities. A fixed or tuned threshold comes back around the
+        result, as a FixedThresholdClassifier.
+    X : rows or None
         The training rows, or about as many like them, in a form that the model takes.
+        If there are few or none, a boosted model's leaves show where its training rows
+        lay, and rows are drawn from those. With none, a forest keeps its first trees.
     y : array or None
         Their labels. A forest's trees grow on them too, and a boosted model's leaves
-        move towards them, as far as they are many and clean.
-        Without them, the result imitates the model. So it does for a
+        move towards them, as far as they are many and clean. Without them, the result
+        imitates the model. So it does for folds, a calibration or a threshold; for a
         ranker; for a model of a median or a quantile, with a robust loss, or boosted
-        after a sampler; for a forest with class weights; for a model with a threshold
-        of its own; for CatBoost with statistics
+        after a sampler; for a forest with class weights; for CatBoost with statistics
         of categories; behind a pipeline step that may have learnt from y; if y has
-        probabilities or gaps; and, with a warning, if y contradicts the model.
+        probabilities or gaps; if rows are drawn; and, with a warning, if y contradicts
+        the model.
     max_nodes : int or None
         A cap on splits and leaves together. If the model is within its caps already,
-        an unchanged copy comes back.
+        an unchanged copy comes back, unless it is folds or is calibrated.
     max_bytes : int or None
         A cap on the length of the result's pickle. A model that was saved and loaded
         pickles to a slightly different length, so one seed may give it another result.
@@ -334,7 +342,7 @@ def compress(
     teacher = teacher_of(model, request.rows)
     return shrink(teacher, teacher.student(), request)
 
-# %% ../../nbs/internals/compression/08_shrinking.ipynb #6a6d87a6
+# %% ../../nbs/internals/compression/08_shrinking.ipynb #39aa1a59
 @allows_underflow
 def distill(
     model: Any,
@@ -381,12 +389,13 @@ def distill(
         The training rows, or about as many like them. Synthetic rows have the same
         columns, types and categories, but combine cells of different rows.
     y : array or None
-        Their labels. Without them, the result imitates the model.
+        Their labels. Without them, the result imitates the model. So does one tree.
     into : unfitted model or None
-        Any classifier or regressor that `compress` takes, or a Pipeline that ends in
-        one. It is copied and fitted once in the ordinary way. The result has no more
-        members, depth or leaves than that fit, and keeps its loss and its monotone
-        constraints. The default is scikit-learn's histogram boosting, of 100 rounds.
+        A decision tree, a forest or a boosted model that `compress` takes, or a
+        Pipeline that ends in one. It is copied and fitted once in the ordinary way. The
+        result has no more members, depth or leaves than that fit, and keeps its loss
+        and its monotone constraints. The default is scikit-learn's histogram boosting,
+        of 100 rounds.
     """
     request = read_request(locals())
     X, generator = as_table(with_own_cells(model, X)), make_generator(random_state)

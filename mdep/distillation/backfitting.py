@@ -56,7 +56,7 @@ def count_sweeps(
         max(round(visits / n_members), settings.least_sweeps), settings.most_sweeps
     )
 
-# %% ../../nbs/internals/distillation/05_backfitting.ipynb #9d25348f
+# %% ../../nbs/internals/distillation/05_backfitting.ipynb #820a4875
 class Backfit:
     """A small model while it is being fitted."""
 
@@ -192,6 +192,6 @@ class Backfit:
         if self.transfer.labels is not None:
             small = refit_to_labels(small, self.task)
         small = self.loss.calibrated(small, self.transfer.spare)
-        if (threshold := self.constraints.threshold) is None:
-            return small
-        return with_same_decisions(small, self.transfer.spare, threshold)
+        if (threshold := self.constraints.threshold) is not None:
+            small = with_same_decisions(small, self.transfer.spare, threshold)
+        return small

@@ -20,9 +20,9 @@ from ..trees.ensembles import IDENTITY, LOG, LOGIT, SIMPLEX, SOFTMAX, Ensemble
 from ..trees.nodes import NO_SIGNS
 
 # %% auto #0
-__all__ = ['LOSSES', 'within_slack', 'exchanges', 'exchanged', 'calibrated_forest', 'find_shifts', 'shifted', 'calibrated_scores',
-           'with_same_decisions', 'calibrated_total', 'Leaves', 'Loss', 'MeanSquares', 'Brier', 'SumSquares',
-           'QuantileSquares', 'fill_statistics', 'LogLoss', 'SoftmaxLoss', 'Deviance', 'loss_for']
+__all__ = ['LOSSES', 'within_slack', 'exchanges', 'calibrated_forest', 'find_shifts', 'shifted', 'calibrated_scores',
+           'odds_to_cross', 'with_same_decisions', 'calibrated_total', 'Leaves', 'Loss', 'MeanSquares', 'Brier',
+           'SumSquares', 'QuantileSquares', 'fill_statistics', 'LogLoss', 'SoftmaxLoss', 'Deviance', 'loss_for']
 
 # %% ../../nbs/internals/distillation/03_losses.ipynb #33576dd7
 def within_slack(means: Array, wanted: Array, slack: float) -> Array:
@@ -30,7 +30,7 @@ def within_slack(means: Array, wanted: Array, slack: float) -> Array:
     reach = slack * np.minimum(wanted, 1 - wanted) ** 2
     return means.clip(wanted - reach, wanted + reach)
 
-# %% ../../nbs/internals/distillation/03_losses.ipynb #b2768357
+# %% ../../nbs/internals/distillation/03_losses.ipynb #b60187be
 def exchanges(means: Array, wanted: Array) -> Array:
     """Return the share of each class's probability that goes to each class."""
     excess, lack = (means - wanted).clip(min=0), (wanted - means).clip(min=0)
@@ -41,17 +41,14 @@ def exchanges(means: Array, wanted: Array) -> Array:
     return np.diag(1 - given_up) + np.outer(given_up, lack / lack.sum())
 
 
-def exchanged(small: Ensemble, mixing: Array) -> Ensemble:
-    trees = [tree._replace(values=tree.values @ mixing) for tree in small.trees[0]]
-    return replace(small, trees=[trees])
-
-
 def calibrated_forest(small: Ensemble, spare: Taught, slack: float) -> Ensemble:
     """Mend the means of a forest of classifiers."""
     means, wanted = small.predict(spare.rows).mean(axis=0), spare.guesses.mean(axis=0)
-    return exchanged(small, exchanges(means, within_slack(means, wanted, slack)))
+    mixing = exchanges(means, within_slack(means, wanted, slack))
+    trees = [tree._replace(values=tree.values @ mixing) for tree in small.trees[0]]
+    return replace(small, trees=[trees])
 
-# %% ../../nbs/internals/distillation/03_losses.ipynb #aa128ff1
+# %% ../../nbs/internals/distillation/03_losses.ipynb #fac419fc
 def find_shifts(shares: Array, wanted: Array) -> Array:
     """Return what to add to the logarithms of `shares`, to give them such means."""
     shifts = np.zeros(len(wanted))
@@ -88,23 +85,31 @@ def calibrated_scores(
     return shifted(small, shifts)
 
 
+def odds_to_cross(shares: Array, n_below: int, threshold: float) -> float:
+    """Return the factor on the odds that leaves so many rows below a threshold."""
+    levels, counts = np.unique(shares.clip(1e-9, 1 - 1e-9), return_counts=True)
+    if len(levels) == 1:
+        return 1.0
+    last = np.abs(counts.cumsum()[:-1] - n_below).argmin()
+    low, high = np.interp([0.01, 0.99], [0, 1], levels[last : last + 2])
+    return float(np.exp(logit(threshold) - logit(np.clip(threshold, low, high))))
+
+
 def with_same_decisions(small: Ensemble, spare: Taught, threshold: float) -> Ensemble:
     """Move a classifier's last probability, to cross a threshold as often as before."""
-    shares = small.predict(spare.rows, spare.offsets)[:, -1].clip(1e-9, 1 - 1e-9)
     n_below = int(np.sum(spare.guesses[:, -1] < threshold))
-    levels, counts = np.unique(shares, return_counts=True)
-    if len(levels) == 1 or min(n_below, len(shares) - n_below) < 30:
+    if min(n_below, len(spare.guesses) - n_below) < 30:
         return small
-    last = np.abs(counts.cumsum()[:-1] - n_below).argmin()
-    # The nearest point that has about as many rows below it is to become the threshold.
-    low, high = np.interp([0.01, 0.99], [0, 1], levels[last : last + 2])
-    point = np.clip(threshold, low, high)
+    factors = np.ones(len(small.base))
+    shares = small.predict(spare.rows, spare.offsets)[:, -1]
+    factors[-1] = odds_to_cross(shares, n_below, threshold)
     if small.link is not SIMPLEX:
-        shifts = np.zeros(len(small.base))
-        shifts[-1] = logit(threshold) - logit(point)
-        return shifted(small, shifts)
-    before, after = (np.array([1 - own, own]) for own in (point, threshold))
-    return exchanged(small, exchanges(before, after))
+        return shifted(small, np.log(factors))
+    trees = [
+        tree._replace(values=tree.values * factors / (tree.values @ factors)[:, None])
+        for tree in small.trees[0]
+    ]
+    return replace(small, trees=[trees])
 
 
 def calibrated_total(small: Ensemble, taught: Taught, weights: Array) -> Ensemble:
