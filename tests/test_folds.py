@@ -90,7 +90,11 @@ def test_the_estimators_of_cross_validate_become_one(name):
 def test_with_no_cap_it_has_a_tenth_of_all_the_folds():
     folds = [LR(**ONE).fit(X[place::2], VALUES[place::2]) for place in range(2)]
     total = count_nodes(folds)
-    assert 0.09 * total < count_nodes(mdep.compress(folds, X, **QUICKLY)) <= total / 10
+    assert (
+        0.09 * total
+        < count_nodes(mdep.compress(folds, X.tolist(), **QUICKLY))
+        <= total / 10
+    )
 
 
 def with_kinds(count, seed):
@@ -290,6 +294,7 @@ def test_folds_that_one_model_cannot_stand_for_are_refused():
         ([plain, LR()], r"model\[1\], a LGBMRegressor, is not fitted"),
         ([cut, cut], "thresholds of their own"),
         ([], "empty list"),
+        ([plain, 3], "something that is no model"),
         ({"estimator": [plain]}, "pass only the models"),
         (
             CalibratedClassifierCV(LogisticRegression()).fit(X, RARE),
@@ -387,7 +392,7 @@ def test_keeping_a_forests_threshold_does_not_spoil_its_calibration(threshold):
 
 
 def test_a_model_with_a_threshold_may_come_back_whole():
-    model = WRAPPERS["fixed"]().fit(X, RARE)
+    model = WRAPPERS["fixed"]()  # which needs no fit, around a frozen model
     same = mdep.compress(model, X, max_size=1000)
     assert np.array_equal(outputs(same, X_NEW), outputs(model, X_NEW))
     assert np.array_equal(same.predict(X_NEW), model.predict(X_NEW))

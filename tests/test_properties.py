@@ -316,6 +316,9 @@ def test_they_hold_for_every_kind_of_input(kind, name, promise):
     changed = check_promise(
         promise, model, small, X_new, rule, cap, loss_of, slack, share
     )
+    if own_loss is mistakes and promise == "budget" and kind != "one tree":
+        shares = [np.mean(each.predict(X_new) == labels[1]) for each in (model, small)]
+        assert shares[1] == pytest.approx(shares[0], abs=0.04)
     assert table["changed"]["pruned"] == pytest.approx(changed.mean())
     assert table["score"]["full"] == pytest.approx(
         (own_loss is mistakes) - loss_of(model), rel=1e-5

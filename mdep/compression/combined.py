@@ -34,7 +34,7 @@ from mdep.support.wrappers import (
 __all__ = ['TEACHERS', 'models_inside', 'has_calibration', 'check_alike', 'may_lack_something', 'targets_for', 'one_more_fold',
            'Combined', 'teacher_of']
 
-# %% ../../nbs/internals/compression/03_combined.ipynb #e3d64430
+# %% ../../nbs/internals/compression/03_combined.ipynb #8d263f38
 def models_inside(model: Any) -> list[Any]:
     """Return the plain models in any lists and wrappers, each in its pipelines."""
     last = last_step(model)
@@ -52,8 +52,8 @@ def has_calibration(model: Any) -> bool:
 
 def check_alike(whole: Predictor, folds: list[Predictor]) -> None:
     """Refuse folds that one model of their class could not stand for."""
-    if not folds:
-        raise ValueError("model is an empty list.")
+    if not (folds and all(hasattr(fold.last, "predict") for fold in folds)):
+        raise TypeError("model is an empty list, or lists something that is no model.")
     if not all(fold.interface.says_kind for fold in folds):
         raise ValueError(
             "model's folds do not say whether they predict classes or values. Say "
@@ -102,7 +102,7 @@ def one_more_fold(fold: Student, X: Any, targets: Array) -> Student:
     last = fold.opened.trained_like(transform(steps, X), targets)
     return Student(with_last_step(steps, last), open_format(last))
 
-# %% ../../nbs/internals/compression/03_combined.ipynb #ebc25b6d
+# %% ../../nbs/internals/compression/03_combined.ipynb #23624fc6
 class Combined(Teacher):
     """Folds whose predictions are averaged, calibrated, or cut at a threshold."""
 
@@ -117,7 +117,10 @@ class Combined(Teacher):
         ]
         self.is_calibrated = has_calibration(last)
         if rows["X"] is None:
-            raise ValueError("Folds, and a calibration or a threshold, need X.")
+            raise ValueError(
+                "Folds, and a calibration or a threshold, need X. With no rows, "
+                "compress can take only one plain model."
+            )
         X, offsets = self.predictor.accept(rows["X"]), None
         if (n_rows := count_rows(X)) == 0:
             raise ValueError("X has no rows.")

@@ -86,14 +86,15 @@ def sample_rows(
         rows = np.sort(np.concatenate(kept))
     return rows, stands_for[rows]
 
-# %% ../../nbs/internals/compression/04_given.ipynb #86cd904a
+# %% ../../nbs/internals/compression/04_given.ipynb #a824c6df
 TRANSFER_BYTES = 2e9
 
 
 def room_for_rows(student: Student, X: Any) -> int:
     """Return how many rows a transfer set may have, given and synthetic together."""
     width = len(student.seeds.features)
-    width += 0 if student.is_original or sparse.issparse(X) else X.shape[1]
+    if not (student.is_original or sparse.issparse(X)):
+        width += sum(getattr(X, "shape", ())[1:])
     return max(
         int(TRANSFER_BYTES / (24 * width + 64 * len(student.ensemble.base) + 700)), 1500
     )

@@ -451,7 +451,7 @@ class CatBoostInterface(Interface):
         scores = CatBoost.predict(self.model, X, "RawFormulaVal")
         return scores.reshape(len(scores), -1) + (0 if offsets is None else offsets)
 
-# %% ../../nbs/internals/judging/01_interfaces.ipynb #cb6930de
+# %% ../../nbs/internals/judging/01_interfaces.ipynb #f09be329
 INTERFACES: dict[str, type[Interface]] = {
     "xgboost.XGBModel": XGBoostInterface,
     "xgboost.Booster": XGBoostInterface,
@@ -480,6 +480,8 @@ def advice_for(model: Any, advice: dict[str, str]) -> str:
 
 def check_fitted(model: Any, name: str) -> None:
     """Refuse an unfitted model. scikit-learn reads a % in the message as a field."""
+    if isinstance(model, FixedThresholdClassifier) and hasattr(model, "classes_"):
+        return  # around a fitted model, it predicts with no fit of its own
     is_sum = "catboost.CatBoost" in lineage(model) and model.is_fitted()
     if hasattr(model, "fit") and not is_sum:
         is_estimator = hasattr(model, "__sklearn_tags__")
