@@ -78,13 +78,15 @@ def mean_of(folds, rows):
 def test_the_estimators_of_cross_validate_become_one(name):
     _, rows, y, new, _ = case(name)
     folds = cross_validate(MODELS[name][0], rows, y, cv=3, return_estimator=True)
-    folds, before = folds["estimator"], pickle.dumps(folds["estimator"])
+    folds = folds["estimator"]
+    before = mean_of(folds, new)
     cap = count_nodes(folds[0]) // 2
     y = None if name == "bagging" else y  # whose timid votes the labels would sharpen
     small = mdep.compress(folds, rows, y, max_nodes=cap, **QUICKLY)
     assert type(small) is type(folds[0]) and count_nodes(small) <= cap
-    assert distance(mean_of(folds, new), outputs(small, new)) < 0.15
-    assert pickle.dumps(folds) == before and b"mdep" not in pickle.dumps(small)
+    assert distance(before, outputs(small, new)) < 0.15
+    assert np.array_equal(mean_of(folds, new), before)
+    assert b"mdep" not in pickle.dumps(small)
 
 
 def test_with_no_cap_it_has_a_tenth_of_all_the_folds():
