@@ -61,7 +61,7 @@ def merge_folds(name: str, seed: int = 0) -> dict[str, Any]:
         title: loss_of(own, X_test, y_test, scoring) for title, own in models.items()
     }
     alone = [loss_of([fold], X_test, y_test, scoring) for fold in folds]
-    return {"set": name, "one fold": round(float(np.mean(alone)), 8), **row}
+    return {"set": name, "one fold": float(f"{np.mean(alone):.5g}"), **row}
 
 
 def folds() -> list[dict[str, Any]]:

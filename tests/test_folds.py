@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_digits, make_classification
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -391,6 +391,18 @@ def test_keeping_a_forests_threshold_does_not_spoil_its_calibration(threshold):
     small = mdep.compress(model.fit(rows[:5000], y[:5000]), rows[:5000], **QUICKLY)
     errors = mdep.report(model, small, rows[5000:], y[5000:])["calibration_error"]
     assert errors["pruned"] < errors["full"] + 0.02
+
+
+def test_a_small_forest_can_be_as_sure_as_its_calibrated_teacher():
+    rows, digits = load_digits(return_X_y=True)
+    forest = RandomForestClassifier(50, random_state=0)
+    for y in [digits % 2, digits]:
+        model = CalibratedClassifierCV(forest, method="isotonic", ensemble=False)
+        small = mdep.compress(model.fit(rows[::2], y[::2]), rows[::2], **QUICKLY)
+        before, after = (
+            outputs(own, rows[1::2]).max(1).mean() for own in (model, small)
+        )
+        assert after == pytest.approx(before, abs=0.045)
 
 
 def test_a_model_with_a_threshold_may_come_back_whole():

@@ -213,7 +213,7 @@ def shrink(teacher: Teacher, student: Student, request: Request) -> Any:
         warn(each)
     return small.model
 
-# %% ../../nbs/internals/compression/08_shrinking.ipynb #39665676
+# %% ../../nbs/internals/compression/08_shrinking.ipynb #efa3d4c6
 @allows_underflow
 def compress(
     model: Any,
@@ -262,9 +262,9 @@ def compress(
 
         A list of folds, or a CVBooster, gives one model of their class that imitates
         their mean, and is about as large as one of them at most. A
-        CalibratedClassifierCV gives one model of the class inside it, which predicts
-        the calibrated probabilities. A fixed or tuned threshold comes back around the
-        result, as a FixedThresholdClassifier.
+        CalibratedClassifierCV gives one model that predicts the calibrated
+        probabilities: a plain boosted model, or a forest in a new calibrator. A fixed
+        or tuned threshold comes back around the result, as a FixedThresholdClassifier.
     X : rows or None
         The training rows, or about as many like them, in a form that the model takes.
         If there are few or none, a boosted model's leaves show where its training rows

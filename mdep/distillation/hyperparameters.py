@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 # %% auto #0
 __all__ = ['FOREST', 'BOOSTED', 'HYPERPARAMETERS', 'Hyperparameters', 'for_agreement', 'at_effort']
 
-# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #86a8f965
+# %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #e0563f6b
 @dataclass(frozen=True)
 class Hyperparameters:
     """The settings of a fit. The defaults are for a forest of classifiers."""
@@ -41,6 +41,8 @@ class Hyperparameters:
     n_donors: int = 8
     matching_passes: int = 40
     matched_trees: int = 300
+    # A forest's new calibrator is fitted to this many synthetic rows.
+    n_examples: int = 5000
     # How fast a forest's targets make up for a bias in its mean probabilities.
     debiasing: float = 6.0
     # A class of mean probability p keeps any gap from it of up to slack * p**2.
