@@ -85,8 +85,9 @@ def test_every_library_that_is_imported_is_declared():
     imported = {
         parts[0] for path in PACKAGE.glob("*/*.py") for parts in imports_of(path)
     }
-    # CatBoost and XGBoost are imported only for a user who has passed their models.
-    libraries = imported - sys.stdlib_module_names - {"mdep", "catboost", "xgboost"}
+    # The boosting libraries are imported only for a user who has passed their models.
+    libraries = imported - sys.stdlib_module_names - {"mdep"}
+    libraries -= {"catboost", "lightgbm", "xgboost"}
     libraries.add("jinja2")  # pandas needs it for a Styler, and does not declare it
     assert {name.replace("sklearn", "scikit-learn") for name in libraries} == declared
 
