@@ -55,7 +55,7 @@ def next_size(points: list[tuple[int, float]], under: int, over: int) -> int:
         guess = int(np.sqrt(under * over)) if over < 4 * max(under, size) else 2 * under
     return min(max(guess, under + 2), over - 1)
 
-# %% ../../nbs/internals/compression/06_sizing.ipynb #b3e61008
+# %% ../../nbs/internals/compression/06_sizing.ipynb #1a9297fe
 def search(
     fitter: Fitter,
     limits: Limits,
@@ -78,7 +78,8 @@ def search(
         load = load_of(small := fitter.student.write(fit.result()))
         points.append((size, load))
         under, over = (size, over) if load <= 1 else (under, size)
-        if 1 < load < NEARLY and small.nodes > len(fit.cuts):
+        is_last = over - under <= 2
+        if load > 1 and (load < NEARLY or is_last) and small.nodes > len(fit.cuts):
             fit.sweep(max(int(small.nodes * AIM / load) - 2, len(fit.cuts)), 0)
             load, n_tried = (
                 load_of(small := fitter.student.write(fit.result())),
@@ -86,7 +87,7 @@ def search(
             )
         if best_load < load <= 1 or (load <= 1 and size == limits.nodes):
             best, best_load = small, load
-        if best_load >= ENOUGH or over - under <= 2:
+        if best_load >= ENOUGH or is_last:
             break
         size, n_tried = next_size(points, under, over), n_tried + 1
     return best
