@@ -10,7 +10,7 @@ format:
     html-math-method: mathml
     code-overflow: scroll
     lightbox: true
-    include-after-body: site.html
+    include-after-body: [site.html, search_order.html]
     filters: [site.lua]
     grid:
       sidebar-width: 220px

@@ -13,6 +13,7 @@ import pytest
 
 import mdep
 from tools.pages import needs_of
+from tools.run_notebooks import run
 from tools.write_archive import write_archive
 
 FOLDER = Path(__file__).parents[1] / "nbs"
@@ -45,9 +46,15 @@ def test_a_page_says_what_it_needs():
     )
     assert needs("paper/02_tables.ipynb") == ([], True)
     assert needs("internals/support/01_checks.ipynb") == (["fastcore"], False)
-    for name in NOTEBOOKS:  # a download of these runs by itself
-        if name.startswith(("book", "guide")) and needs(name)[1]:
-            assert ".exists():" in "".join(code_of(name)), name
+
+
+@pytest.mark.slow
+def test_a_chapter_or_a_guide_that_reads_stored_files_runs_without_them(tmp_path):
+    """As a download does. `make notebooks` gives the others an empty folder already."""
+    for name in NOTEBOOKS:
+        reads_files = needs_of(code_of(name), (FOLDER / name).parent)[1]
+        if reads_files and name.startswith(("book", "guide")):
+            assert not run(Path(shutil.copy(FOLDER / name, tmp_path)), save=False)
 
 
 def test_no_code_is_hidden_and_every_figure_is_described():
