@@ -34,7 +34,7 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         "focus": {"focus": 0.0},
         "larger trees for clean classes": {"noise_power": 0.0},
     },
-    "distill": {"damping": {"damping": 0.0}, "more sweeps": {"teacher_members": 1}},
+    "distill": {"damping": {"damping": 0.0}},
 }
 
 

@@ -17,7 +17,7 @@ import pandas as pd
 
 import mdep
 from benchmarks.compression import CASES, distilled, run_bench
-from benchmarks.data import TUNING
+from benchmarks.data import TUNING, has_values
 from mdep.distillation.hyperparameters import HYPERPARAMETERS
 from mdep.paper.tables import with_ratio_interval
 from mdep.support.checks import Array
@@ -55,7 +55,9 @@ def against_shipped(call: str, variants: Mapping[str, Any]) -> pd.DataFrame:
     runs = run_bench(kind, TUNING, methods, SEED, shares=CASES[kind][0][-1:]).set_index(
         ["method", "task", "share"]
     )
-    figures = runs[["loss", "error", "seconds"]] + [0, 0.005, 0]  # an error may be 0
+    figures = runs[["loss", "error", "seconds"]].copy()
+    of_classes = ~figures.index.get_level_values("task").map(has_values).to_numpy(bool)
+    figures.loc[of_classes, "error"] += 0.005  # a share of mistakes may be 0
     ratios = figures.div(
         figures.loc["shipped"].reindex(figures.index.droplevel(0)).values
     )

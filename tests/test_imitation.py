@@ -172,3 +172,18 @@ def test_a_forecast_keeps_its_total_and_its_deviance(seed):
     assert ours.sum() == pytest.approx(theirs.sum(), rel=0.03)
     deviances = [mean_tweedie_deviance(later, own, power=1.5) for own in (ours, theirs)]
     assert deviances[0] < 1.06 * deviances[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("effort", 0), ("n_jobs", 0), ("progress", "yes"), ("tolerance", -1)],
+)
+def test_a_bad_option_is_refused_before_any_work(name, value):
+    def teacher(rows):
+        raise AssertionError("It was run.")
+
+    model, X, *_ = case("forest")
+    with pytest.raises((ValueError, TypeError), match=f"^{name}"):
+        mdep.distill(teacher, X, **{name: value})
+    with pytest.raises((ValueError, TypeError), match=f"^{name}"):
+        mdep.compress(model, **{name: value})  # a forest with no rows needs no fit

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 
-from .filling import has_few_rows
+from .filling import FEW, coverage
 from .ordinary import drawn_labels, fresh_copy, ordinary_rows
 from .students import Student
 from mdep.compression.teachers import (
@@ -38,6 +38,7 @@ from mdep.support.wrappers import (
     unwrap,
     with_last_step,
 )
+from ..trees.ensembles import Rows
 
 # %% auto #0
 __all__ = ['TEACHERS', 'models_inside', 'has_calibration', 'check_alike', 'needs_another', 'targets_for', 'one_more_fold',
@@ -59,7 +60,7 @@ def has_calibration(model: Any) -> bool:
     return is_inside or isinstance(last, CalibratedClassifierCV)
 
 
-def check_alike(whole: Predictor, folds: list[Predictor]) -> None:
+def check_alike(folds: list[Predictor]) -> None:
     """Refuse folds that one model of their class could not stand for."""
     if not (folds and all(hasattr(fold.last, "predict") for fold in folds)):
         raise TypeError("model is an empty list, or lists something that is no model.")
@@ -78,10 +79,10 @@ def check_alike(whole: Predictor, folds: list[Predictor]) -> None:
                 f"model lists models of different {title}: {', '.join(sorted(found))}. "
                 "mdep.distill can turn their mean into one model."
             )
-    check_no_thresholds(folds + whole.members)
+    check_no_thresholds(folds)
 
 # %% ../../nbs/internals/compression/03_combined.ipynb #1d9b321e
-def needs_another(fold: Student, X: Any, whole: Predictor, n_folds: int) -> bool:
+def needs_another(fold: Student, rows: Rows, whole: Predictor, n_folds: int) -> bool:
     """Say whether a fold may not know all the classes and categories of the whole."""
     if whole.loss.kind == "order":  # a ranker would need its groups
         return False
@@ -90,7 +91,7 @@ def needs_another(fold: Student, X: Any, whole: Predictor, n_folds: int) -> bool
         return True
     has_categories = len(fold.ensemble.words) or fold.opened.categorical
     may_differ = n_folds > 1 and bool(has_categories or fold.steps)
-    return may_differ and not has_few_rows(fold, fold.read(X))
+    return may_differ and coverage(fold.opened, rows)[0] >= FEW
 
 
 def targets_for(
@@ -121,10 +122,12 @@ def one_more_fold(fold: Student, X: Any, targets: Array) -> Student:
 # %% ../../nbs/internals/compression/03_combined.ipynb #457884a2
 def mixed_rows(student: Student, X: Any, generator: np.random.Generator) -> Any:
     """Return synthetic rows that no fit uses, in the form of X."""
-    settings = Hyperparameters(spare_candidates=Hyperparameters.n_candidates)
+    settings = Hyperparameters()
     parents = generator.integers(count_rows(X), size=settings.n_examples)
     table, rows = student.table_of(X), student.read(X)
-    return table.new_rows(rows, student.seeds, parents, settings, generator)
+    return table.new_rows(
+        rows, student.seeds, parents, settings.n_candidates, settings.jitter, generator
+    )
 
 
 class Combined(Teacher):
@@ -134,7 +137,7 @@ class Combined(Teacher):
         self.model, self.predictor = model, Predictor(model)
         last = last_step(model)
         inside = models_inside(last)
-        check_alike(self.predictor, [Predictor(each) for each in inside])
+        check_alike([Predictor(each) for each in inside])
         self.folds = [
             Student(each, open_format(last_step(each), "A model inside model"))
             for each in inside
@@ -155,13 +158,12 @@ class Combined(Teacher):
         X = self.prepare(take_rows(X, some))
         self.box = BlackBox(last, X, None, None, offsets)
         self.threshold = self.box.threshold
-        for fold in self.folds:
-            fold.read(X, is_guarded=True)
+        seen = {fold: fold.read(X, is_guarded=True) for fold in self.folds}
         self.form = max(
             self.folds,
             key=lambda own: (own.opened.predictor.n_classes, own.ensemble.n_nodes),
         )
-        if needs_another(self.form, X, self.predictor, len(inside)):
+        if needs_another(self.form, seen[self.form], self.predictor, len(inside)):
             targets = targets_for(self.box, self.form, rows["y"], some, n_rows)
             self.form = one_more_fold(self.form, X, targets)
         if self.is_calibrated and self.form.ensemble.averages:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .filling import coverage
+from .filling import FEW, coverage
 from .fitting import Fitter
 from .given import may_hold_labels
 from .limits import Limits
@@ -33,8 +33,7 @@ def doubt_rows(fitter: Fitter) -> tuple[str, bool]:
     is_encoded = any(map(may_hold_labels, fitter.student.steps))
     restated = range(opened.n_features) if is_encoded else opened.restated
     n_rows = rows.columns.shape[1]
-    share, missed = coverage(opened.ensemble, rows, restated)
-    share *= opened.row_weight if share != 1 else 1
+    share, missed = coverage(opened, rows, restated)
     finding = ""
     if missed > 0.1:
         finding = (
@@ -46,7 +45,7 @@ def doubt_rows(fitter: Fitter) -> tuple[str, bool]:
             f"X has only {n_rows} rows, and the model saw many more, so the result "
             "may be poor. Pass more rows; they need no labels."
         )
-    return finding, share < 1 / 3 and not fitter.given.is_sampled
+    return finding, share < FEW and not fitter.given.is_sampled
 
 # %% ../../nbs/internals/compression/07_diagnostics.ipynb #df4a00d5
 def distances(predicted: Array, wanted: Array, for_values: bool) -> Array:

@@ -14,32 +14,36 @@ from .students import Student
 from ..distillation.drawing import Records, list_candidates, rows_from_counts
 from ..distillation.hyperparameters import Hyperparameters
 from ..distillation.transfer import Given
+from ..formats.base import Format
 from ..support.checks import Array, check_memory
-from ..trees.ensembles import Ensemble, Rows, route
+from ..trees.ensembles import Rows, route
 from ..trees.nodes import summarise
 
 # %% auto #0
-__all__ = ['coverage', 'why_not_drawn', 'has_few_rows', 'needs_filling', 'candidates_of', 'as_input', 'guard_without_rows',
+__all__ = ['FEW', 'coverage', 'why_not_drawn', 'needs_filling', 'candidates_of', 'as_input', 'guard_without_rows',
            'with_drawn_rows']
 
 # %% ../../nbs/internals/compression/04_given.ipynb #377d493b
+FEW = 1 / 3  # of the training rows
+
+
 def coverage(
-    ensemble: Ensemble, rows: Rows, restated: Sequence[int] = ()
+    opened: Format, rows: Rows, restated: Sequence[int] = ()
 ) -> tuple[float, float]:
     """Return the rows given over the rows trained on, and the share left unvisited."""
-    first = ensemble.trees[0][:10]
+    first = opened.ensemble.trees[0][:10]
     reached = [np.diff(route(tree.nodes, rows).spans)[:, 0] > 0 for tree in first]
-    pairs = zip(first, reached, strict=True)
-    if all(own[summarise(tree).weights > 0].all() for tree, own in pairs):
+    held = [summarise(tree).weights for tree in first]
+    if all(own[weights > 0].all() for own, weights in zip(reached, held, strict=True)):
         return 1.0, 0.0
-    nodes, weights = first[0].nodes, summarise(first[0]).weights
+    nodes, weights = first[0].nodes, held[0]
     n_rows, splits = rows.columns.shape[1], (nodes["left"] >= 0) & reached[0]
     splits &= not np.isin(nodes["feature"][splits], restated).any()
     children = np.append(nodes["left"][splits], nodes["right"][splits])
     missed = weights[children[~reached[0][children]]] / weights[0]
     # Luck leaves no part empty that should have held ten rows, unless they were heavy.
     is_large = missed > max(10 / n_rows, 0.03)
-    return n_rows / weights[0], float(missed[is_large].sum())
+    return n_rows / weights[0] * opened.row_weight, float(missed[is_large].sum())
 
 # %% ../../nbs/internals/compression/04_given.ipynb #d9776133
 def why_not_drawn(student: Student) -> str:
@@ -49,18 +53,12 @@ def why_not_drawn(student: Student) -> str:
     return student.opened.why_not_counted()
 
 
-def has_few_rows(student: Student, rows: Rows) -> bool:
-    """Say whether some rows are under a third of those that a model trained on."""
-    share = coverage(student.ensemble, rows)[0]
-    return share != 1 and share * student.opened.row_weight < 1 / 3
-
-
 def needs_filling(student: Student, given: Given, settings: Hyperparameters) -> bool:
     """Say whether drawn rows would make up for an X that is too small."""
     if len(given.weights) >= settings.most_filled or given.has_offsets:
         return False
     can_draw = not (student.opened.derives_features or why_not_drawn(student))
-    return can_draw and has_few_rows(student, given.rows)
+    return can_draw and coverage(student.opened, given.rows)[0] < FEW
 
 
 def candidates_of(student: Student) -> tuple[Rows, Array]:

@@ -41,8 +41,6 @@ from ..rows.arguments import count_rows
 from mdep.support.checks import (
     Array,
     Seed,
-    check_flag,
-    check_number,
     count_jobs,
     make_generator,
 )
@@ -155,18 +153,15 @@ class Fitter:
             self.aim.settings,
         )
         fit = Backfit(task, count, self.stream(2, limits.nodes, count), self.n_threads)
-        rounds = student.ensemble.n_members
-        if not student.is_original:
-            rounds *= self.settings.teacher_members
         n_sweeps = count_sweeps(
-            count, rounds, len(task.transfer.weights), task.settings
+            count, student.ensemble.n_members, len(task.transfer.weights), task.settings
         )
         size, cuts = self.latest.get(limits.stretch, (0, []))
         shared = min(size, limits.nodes) / max(size, limits.nodes)
         may_reach = limits.nodes <= size or fit.fitter.can_grow(
             limits.nodes // (2 * fit.n_trees)
         )
-        if may_reach and shared >= self.settings.least_shared:
+        if cuts and may_reach:
             fit.start_from(cuts)
             n_sweeps = max(round((1 - shared) * n_sweeps), 1)
         fit.sweep(limits.nodes, n_sweeps, self.progress)
@@ -202,8 +197,8 @@ class Fitter:
             np.sort(generator.choice(rows, min(len(rows), count), replace=False))
         )
         parents = draw_parents(given.frequencies, count, generator)
-        seeds = self.student.seeds
-        new = given.table.new_rows(given.rows, seeds, parents, settings, generator)
+        mixing = settings.spare_candidates, settings.jitter, generator
+        new = given.table.new_rows(given.rows, self.student.seeds, parents, *mixing)
         return self.evaluation(new, given.offsets[parents], SYNTHETIC)
 
     @cached_property
@@ -234,10 +229,7 @@ def make_fitter(
     effort: float = 1.0,
 ) -> Fitter:
     """Return a fitter for up to `most_nodes`. `rows` has X, y, weights and offsets."""
-    running = count_jobs(n_jobs), check_flag("progress", progress)
     seed = int(make_generator(random_state).integers(2**63))
-    if check_number("effort", effort, 0, 100) == 0:
-        raise ValueError("effort must be above 0.")
     settings = HYPERPARAMETERS[loss_for(student.ensemble).family]
     drawing = at_effort(settings, effort, 0)
     generator = np.random.default_rng([seed, 0])
@@ -267,5 +259,6 @@ def make_fitter(
         seed,
         keeps_probabilities,
         agrees_on,
-        *running,
+        count_jobs(n_jobs),
+        progress,
     )

@@ -40,7 +40,9 @@ from ..metrics.scoring import Scoring
 from mdep.support.checks import (
     Seed,
     allows_underflow,
+    check_flag,
     check_number,
+    count_jobs,
     make_generator,
     warn,
 )
@@ -97,13 +99,19 @@ class Request(NamedTuple):
 
 
 def read_request(arguments: Mapping[str, Any], are_swept: bool = False) -> Request:
-    """Gather a call's arguments, and check its caps unless they may be lists."""
+    """Gather a call's arguments, and check at once those that need no model."""
     for name in PER_ROW if arguments["X"] is None else []:
         if arguments[name] is not None:
             raise ValueError(f"{name} needs X, the rows that it belongs to.")
     caps = {name: arguments[name] for name in CAPS}
     caps = caps if are_swept else check_caps(arguments["costs"], caps)
     shared = {name: arguments[name] for name in Request._fields if name in arguments}
+    count_jobs(shared["n_jobs"])
+    shared["progress"] = check_flag("progress", shared["progress"])
+    if check_number("effort", shared["effort"], 0, 100) == 0:
+        raise ValueError("effort must be above 0.")
+    if shared.get("tolerance") is not None:
+        shared["tolerance"] = check_number("tolerance", shared["tolerance"], 0)
     return Request(**shared, caps=caps)
 
 # %% ../../nbs/internals/compression/08_shrinking.ipynb #a5d31513
@@ -165,7 +173,6 @@ def first_trees_alone(student: Student, limits: Limits) -> Any:
 def shrink(teacher: Teacher, student: Student, request: Request) -> Any:
     """Return the small model, and warn of any findings."""
     model, tolerance, scoring = teacher.predictor, request.tolerance, request.scoring
-    tolerance = None if tolerance is None else check_number("tolerance", tolerance, 0)
     promise = read_promise(
         model,
         request.max_disagreement,

@@ -118,11 +118,6 @@ class Hyperparameters:
     # With fewer sweeps a fit is poor, and with more it gains little.
     least_sweeps: int = 3
     most_sweeps: int = 14
-    # `distill` counts its teacher as this many times its ordinary fit's members.
-    teacher_members: int = 10
-    # A fit starts from the last one if the smaller has this share of the larger's size.
-    # From much further, it does better to begin again with short steps.
-    least_shared: float = 0.24
 
 # %% ../../nbs/internals/distillation/01_hyperparameters.ipynb #d895a633
 FOREST = Hyperparameters()

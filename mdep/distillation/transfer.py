@@ -140,13 +140,14 @@ class Table(NamedTuple):
         rows: Rows,
         seeds: Seeds,
         parents: Array,
-        settings: Hyperparameters,
+        n_candidates: int,
+        jitter: float,
         generator: np.random.Generator,
     ) -> Any:
         """Return a stand-in for each parent. `rows` is the table as trees see it."""
-        bins, count = make_bins(seeds.splits, rows), settings.spare_candidates
-        neighbours = find_neighbours(parents, bins, count, generator)
-        mixed = self.mixed(settings.jitter, parents, neighbours, generator)
+        bins = make_bins(seeds.splits, rows)
+        neighbours = find_neighbours(parents, bins, n_candidates, generator)
+        mixed = self.mixed(jitter, parents, neighbours, generator)
         return take_rows(mixed, slice(rows.columns.shape[1], None))
 
 # %% ../../nbs/internals/distillation/02_transfer.ipynb #80506bb6

@@ -64,6 +64,7 @@ STYLES = [  # a colour, a marker and a hatch
     (GREEN, "s", "..."),
     (RED, "^", "xxx"),
     (GREY, "D", "---"),
+    ("#CC79A7", "v", "|||"),
 ]
 
 
