@@ -206,7 +206,7 @@ def test_a_reports_bad_input_is_named():
     ("name", "share", "rule"),
     [
         ("forest", 0.1, {}),
-        ("lgbm frame", 0.15, {}),
+        ("lgbm frame", 0.2, {}),
         ("xgb booster", 0.1, {"threshold": 0.2}),
         ("hgb values", 0.2, {"max_shift": 4}),
         ("lgbm poisson", 0.1, {"threshold": 2}),

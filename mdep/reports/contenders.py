@@ -52,7 +52,8 @@ def is_function(model: Any) -> bool:
 
 def is_native(model: Any) -> bool:
     """Say whether a model is a library's own Booster or the like, and no estimator."""
-    return family_of(model) is not None and not hasattr(model, "score")
+    is_estimator = hasattr(model, "score") and hasattr(model, "__sklearn_tags__")
+    return family_of(model) is not None and not is_estimator
 
 
 def open_any(model: Any, name: str) -> Opened:
