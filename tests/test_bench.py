@@ -6,11 +6,11 @@ import sys
 import time
 import warnings
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
 import pytest
-from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from matplotlib.figure import Figure
 from scipy import stats
@@ -38,7 +38,6 @@ THREE = make_classification(300, 6, n_informative=4, n_classes=3, random_state=0
 VALUES = make_friedman1(300, 6, noise=1, random_state=0)
 FOREST = ensemble.RandomForestClassifier(12)
 OURS = ["compress", "first_trees", "retrain", "leaf_refinement"]
-CAT = {"iterations": 12, "max_depth": 3, "verbose": 0}
 run = partial(mdep.experiment, n_splits=1, shares=[0.1], progress=False)
 
 
@@ -55,6 +54,18 @@ def nodes_in(model):
         width = np.size(model.get_scale_and_bias()[1])
         return 2 * len(model.get_leaf_values()) // width - model.tree_count_
     return model.tree_.node_count if hasattr(model, "tree_") else sum(tree_sizes(model))
+
+
+def catboost_cases():
+    if not find_spec("catboost"):  # which has no build for the newest Python
+        return []
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    small = {"iterations": 12, "max_depth": 3, "verbose": 0}
+    return [
+        (CatBoostClassifier(**small), THREE),
+        (make_pipeline(StandardScaler(), CatBoostRegressor(**small)), VALUES),
+    ]
 
 
 @pytest.fixture
@@ -78,8 +89,7 @@ def short_search(monkeypatch):
         (ensemble.HistGradientBoostingClassifier(max_iter=15), TWO),
         (XGBClassifier(n_estimators=15), TWO),
         (XGBRFRegressor(n_estimators=10), VALUES),
-        (CatBoostClassifier(**CAT), THREE),
-        (make_pipeline(StandardScaler(), CatBoostRegressor(**CAT)), VALUES),
+        *catboost_cases(),
         (
             GridSearchCV(FOREST, {"max_depth": [4, 6]}, cv=2),
             (pd.DataFrame(TWO[0]), TWO[1]),

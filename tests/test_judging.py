@@ -223,7 +223,9 @@ def test_a_quantile_that_hardly_moves_is_read(large_folder):
     levels = {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.5, 0.9]}
     model = XR(max_depth=4, learning_rate=0.08, min_child_weight=20, n_jobs=1, **levels)
     small = mdep.compress(model.fit(rows, y), rows, max_size=20, **QUICKLY)
-    assert np.abs(small.predict(rows) - model.predict(rows)).mean() < 3
+    both = [small.predict(rows), model.predict(rows, iteration_range=(0, 20))]
+    ours, first = np.abs(both - model.predict(rows)).mean(axis=(1, 2))
+    assert ours <= first
 
 
 class MeanOfLabels(TransformerMixin, BaseEstimator):
