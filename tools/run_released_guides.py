@@ -11,7 +11,12 @@ from pathlib import Path
 
 from tools.run_notebooks import ROOT, run
 
-RELEASES = {"0.1.0": "3f0c734", "0.2.0": "285cc6b", "0.3.0": "f4da7ff"}
+RELEASES = {
+    "0.1.0": "3f0c734",
+    "0.2.0": "285cc6b",
+    "0.3.0": "f4da7ff",
+    "0.4.0": "c8b6a11",
+}
 
 
 def main() -> None:
