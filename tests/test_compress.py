@@ -21,6 +21,7 @@ from sklearn.model_selection import GridSearchCV
 
 import mdep
 from mdep.compression import given
+from mdep.experiments.tasks import read_arff
 from mdep.support import display
 from tests import test_models
 from tests.tree_models import (
@@ -494,3 +495,14 @@ def test_report_matches_sizes_and_takes_rivals(name):
     ]:
         with pytest.raises((TypeError, ValueError), match=cause):
             mdep.report(model, small, *held, rivals=wrong)
+
+
+def test_a_quantile_that_hardly_moves_is_read(large_folder):
+    features, y = read_arff(large_folder / "pol.arff")
+    rows, y = features[:5000].to_numpy(float), y[:5000].to_numpy(float)
+    levels = {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.5, 0.9]}
+    model = XR(max_depth=4, learning_rate=0.08, min_child_weight=20, n_jobs=1, **levels)
+    small = mdep.compress(model.fit(rows, y), rows, max_size=20, **QUICKLY)
+    both = [small.predict(rows), model.predict(rows, iteration_range=(0, 20))]
+    ours, first = np.abs(both - model.predict(rows)).mean(axis=(1, 2))
+    assert ours < first / 2

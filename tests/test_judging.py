@@ -27,7 +27,6 @@ from sklearn.preprocessing import (
 
 import mdep
 from mdep.adapters.members import count_nodes
-from mdep.experiments.tasks import read_arff
 from tests.tree_models import GBR, HGB, HGBR, LC, LR, QUICKLY, QUIET, XGB, XR
 
 pytestmark = [
@@ -215,17 +214,6 @@ def test_quantiles_neither_cross_nor_go_negative_more_than_the_models():
     before, after = (each.predict(rows[4000:]) for each in (model, small))
     assert np.mean(np.diff(after) < 0) <= np.mean(np.diff(before) < 0) + 0.005
     assert np.mean(after < 0) <= np.mean(before < 0) + 0.003
-
-
-def test_a_quantile_that_hardly_moves_is_read(large_folder):
-    features, y = read_arff(large_folder / "pol.arff")
-    rows, y = features[:5000].to_numpy(float), y[:5000].to_numpy(float)
-    levels = {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.5, 0.9]}
-    model = XR(max_depth=4, learning_rate=0.08, min_child_weight=20, n_jobs=1, **levels)
-    small = mdep.compress(model.fit(rows, y), rows, max_size=20, **QUICKLY)
-    both = [small.predict(rows), model.predict(rows, iteration_range=(0, 20))]
-    ours, first = np.abs(both - model.predict(rows)).mean(axis=(1, 2))
-    assert ours <= first
 
 
 class MeanOfLabels(TransformerMixin, BaseEstimator):

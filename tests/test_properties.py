@@ -4,6 +4,7 @@ Each seed draws a library, a loss, labels, a wrapper, a call and a promise.
 """
 
 import copy
+import importlib.util
 import pickle
 import warnings
 from functools import partial
@@ -24,7 +25,6 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import mdep
 from tests.tree_models import GBR, HGB, HGBR, LC, LR, QUICKLY, XC, XR
 
-catboost = pytest.importorskip("catboost")
 pytestmark = pytest.mark.usefixtures("quick_fits")
 
 RISING = [1, 0, 0, 0]
@@ -35,7 +35,16 @@ CAT = {"iterations": 30, "depth": 3, "learning_rate": 0.3, "thread_count": 1}
 CAT.update(verbose=0, allow_writing_files=False)
 HIST = {"max_iter": 25, "max_leaf_nodes": 8, "learning_rate": 0.25}
 FOREST = {"n_estimators": 12, "min_samples_leaf": 5, "random_state": 0}
-CC, CR = catboost.CatBoostClassifier, catboost.CatBoostRegressor
+
+
+def cat(kind, *arguments, **options):
+    """Return a CatBoost model, or None on a Python that CatBoost does not support."""
+    if importlib.util.find_spec("catboost") is None:
+        return None
+    return getattr(importlib.import_module("catboost"), kind)(*arguments, **options)
+
+
+CC, CR = partial(cat, "CatBoostClassifier"), partial(cat, "CatBoostRegressor")
 
 
 def mistakes(y, labels):
@@ -94,13 +103,19 @@ MODELS = {  # the model, its kind of y, its own loss, and whether it rises with 
     "lgbm tweedie": (LR(objective="tweedie", tweedie_variance_power=1.3, **LGBM),
                      "counts", TWEEDIE, False),
     "cat poisson": (CR(loss_function="Poisson", **CAT), "counts", POISSON, False),
-    "cat raw poisson": (catboost.CatBoost({"loss_function": "Poisson", **CAT}),
+    "cat raw poisson": (cat("CatBoost", {"loss_function": "Poisson", **CAT}),
                         "counts", poisson_of_logs, False),
     "xgb ranker": (xgboost.XGBRanker(**XGB), "grades", misordered, False),
 }
 # fmt: on
 LABELS = [[0, 1, 2], ["9", "10", "11"], ["low", "mid", "high"], [-5, 7, 40]]
 PROMISES = ["budget", "tolerance", "certificate"]
+
+
+def copy_of(name):
+    if MODELS[name][0] is None:
+        pytest.skip("CatBoost is not installed")
+    return copy.deepcopy(MODELS[name])
 
 
 def draw_rows(generator, task, labels):
@@ -120,7 +135,7 @@ def draw_rows(generator, task, labels):
 
 def draw_teacher(generator, name, X, y, is_distilled):
     """Fit a model, perhaps with a threshold of its own and in a pipeline."""
-    model, task = pickle.loads(pickle.dumps(MODELS[name][0])), MODELS[name][1]
+    model, task, *_ = copy_of(name)
     is_piped, cut = generator.random() < 0.4, generator.choice([0.2, 0.7])
     double = FunctionTransformer(partial(np.multiply, 2)).fit(X)
     options = {"group": [20] * (len(y) // 20)} if task == "grades" else {}
@@ -272,7 +287,7 @@ INPUTS = [(kind, name) for kind, names in KINDS.items() for name in names]
 @pytest.mark.parametrize(("kind", "name"), INPUTS)
 def test_they_hold_for_every_kind_of_input(kind, name, promise):
     generator = np.random.default_rng([INPUTS.index((kind, name)), len(promise)])
-    unfitted, task, own_loss, is_rising = copy.deepcopy(MODELS[name])
+    unfitted, task, own_loss, is_rising = copy_of(name)
     labels = np.array(LABELS[0 if name == "xgb" else generator.integers(4)])
     X, y = draw_rows(generator, task, labels)
     X, X_new, y, y_new = X[:1400], X[1400:], y[:1400], y[1400:]
