@@ -77,8 +77,9 @@ class CompressionPath:
         ax.axhline(self._full_error, color=GREY, linestyle="--", label="the full model")
         ax.plot(front[x], front["error"], "o-", color=BLUE, label="compressed")
         for row, point in front.iterrows():
-            place = point[x], point["error"]
-            ax.annotate(str(row), place, (3, 5), textcoords="offset points", color=BLUE)
+            is_last = row == front.index[-1]  # it may be close to the one before
+            place, shift = (point[x], point["error"]), (3, -12 if is_last else 5)
+            ax.annotate(str(row), place, shift, textcoords="offset points", color=BLUE)
         ax.set(xscale="log", xlabel=x.replace("_", " "))
         ax.set_ylabel(self._error_name, **AS_TEXT)
         least = min(front["error"].min(), self._full_error)
