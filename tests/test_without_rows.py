@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from sklearn.datasets import make_classification
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import mdep
 from mdep.compression import filling
+from mdep.compression.teachers import OwnTrees
+from mdep.distillation.hyperparameters import HYPERPARAMETERS
 from tests.tree_models import (
     GBR,
     HGBR,
@@ -242,3 +245,20 @@ def test_what_cannot_do_without_rows_says_why():
     ]:
         with pytest.raises(ValueError, match=cause):
             mdep.compress(own, **options)
+
+
+@pytest.mark.parametrize("library", ["xgboost", "catboost"])
+def test_class_weights_do_not_tilt_the_drawn_rows(library):
+    X, y = make_classification(3000, 6, weights=[0.9], flip_y=0, random_state=0)
+    model = XC(n_estimators=30, scale_pos_weight=9, n_jobs=1)
+    if library == "catboost":
+        quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+        kind = pytest.importorskip("catboost").CatBoostClassifier
+        model = kind(60, 0.2, class_weights=[1, 9], **quiet)
+    student = OwnTrees(model.fit(X, y)).student()
+    settings = next(iter(HYPERPARAMETERS.values()))
+    generator = np.random.default_rng(0)
+    drawn = filling.with_drawn_rows(student, None, settings, generator, False)
+    is_flagged = model.predict(drawn.table.X)
+    assert is_flagged.mean() > 0.35
+    assert np.average(is_flagged, weights=drawn.weights) < 0.2

@@ -158,12 +158,13 @@ class Combined(Teacher):
         X = self.prepare(take_rows(X, some))
         self.box = BlackBox(last, X, None, None, offsets)
         self.threshold = self.box.threshold
-        seen = {fold: fold.read(X, is_guarded=True) for fold in self.folds}
+        for fold in self.folds:
+            fold.read(X, is_guarded=True)  # which checks our reading of its trees
         self.form = max(
             self.folds,
             key=lambda own: (own.opened.predictor.n_classes, own.ensemble.n_nodes),
         )
-        if needs_another(self.form, seen[self.form], self.predictor, len(inside)):
+        if needs_another(self.form, self.form.read(X), self.predictor, len(inside)):
             targets = targets_for(self.box, self.form, rows["y"], some, n_rows)
             self.form = one_more_fold(self.form, X, targets)
         if self.is_calibrated and self.form.ensemble.averages:

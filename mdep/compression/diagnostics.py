@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,14 +18,25 @@ from .sizing import count_first, first_within
 from .students import Small
 from ..judging.evaluation import Evaluation
 from ..judging.predictors import Predictions
+from ..rows.labels import show_labels
 from ..support.checks import Array
 from ..trees.ensembles import LOGIT
 
 # %% auto #0
-__all__ = ['LEAST_GAP', 'doubt_rows', 'distances', 'distances_on', 'fails_on_other_rows', 'is_far', 'has_lost_much', 'checked',
-           'doubts']
+__all__ = ['LEAST_GAP', 'absent_classes', 'doubt_rows', 'distances', 'distances_on', 'fails_on_other_rows', 'is_far',
+           'has_lost_much', 'checked', 'doubts']
 
 # %% ../../nbs/internals/compression/07_diagnostics.ipynb #7f6cbf40
+def absent_classes(fitter: Fitter) -> list[Any]:
+    """Return the model's classes that the labels lack, where the fit uses labels."""
+    classes, labels = fitter.student.opened.classes, fitter.given.labels
+    if classes is None or labels is None:
+        return []
+    if labels.shape[1] < len(classes):
+        labels = np.hstack([1 - labels, labels])
+    return np.asarray(classes)[~labels.any(axis=0)].tolist()
+
+
 def doubt_rows(fitter: Fitter) -> tuple[str, bool]:
     """Say how the given rows fall short of the training rows, and if they are few."""
     if fitter.given.n_drawn:
@@ -39,6 +51,11 @@ def doubt_rows(fitter: Fitter) -> tuple[str, bool]:
         finding = (
             f"X has no rows in regions that held {missed:.0%} of the model's training "
             "rows, so the result may be poor there. Pass rows like all of them."
+        )
+    elif absent := absent_classes(fitter):
+        finding = (
+            f"y has no rows of {show_labels(absent)}, so the result may seldom predict "
+            "that. Pass rows of every class."
         )
     elif share < 0.1 and n_rows < 1000:
         finding = (

@@ -21,7 +21,7 @@ from ..trees.nodes import summarise
 
 # %% auto #0
 __all__ = ['FEW', 'coverage', 'why_not_drawn', 'needs_filling', 'candidates_of', 'as_input', 'guard_without_rows',
-           'with_drawn_rows']
+           'without_class_weights', 'with_drawn_rows']
 
 # %% ../../nbs/internals/compression/04_given.ipynb #377d493b
 FEW = 1 / 3  # of the training rows
@@ -87,6 +87,22 @@ def guard_without_rows(
     student.read(as_input(student, rows), is_guarded=True)
 
 
+def without_class_weights(opened: Format, rows: Rows) -> Array:
+    """Return weights for drawn rows, which undo any class weights in the records."""
+    ones = np.ones(rows.columns.shape[1])
+    if opened.classes is None or not opened.weighs_leaves:
+        return ones
+    count = len(opened.classes)
+    tilts = opened.class_weights(np.arange(count), np.ones(count))
+    if np.ptp(tilts) == 0 or tilts.min() <= 0:
+        return ones
+    shares = opened.ensemble.predict(rows)
+    if shares.shape[1] < count:
+        shares = np.hstack([1 - shares, shares])
+    weights = shares @ (1 / tilts)
+    return weights / weights.mean()
+
+
 def with_drawn_rows(
     student: Student,
     given: Given | None,
@@ -103,16 +119,17 @@ def with_drawn_rows(
         guard_without_rows(student, candidates, generator)
     records = Records(opened.ensemble, settings.matched_trees, opened.records_hessians)
     rows = rows_from_counts(records, candidates, settings, generator, progress)
-    weights = np.ones(settings.n_drawn)
+    weights, counts = without_class_weights(opened, rows), np.ones(settings.n_drawn)
     if given is not None:
         rows = rows._replace(columns=np.hstack([given.rows.columns, rows.columns]))
         weights = np.append(given.frequencies, weights)
+        counts = np.append(given.frequencies, counts)
     n_trained = records.weights[0] / opened.row_weight
     return Given(
         rows,
         weights,
         weights,
-        weights * n_trained / len(weights),
+        counts * n_trained / len(counts),
         np.zeros((len(weights), 1)),
         student.table_of(as_input(student, rows)),
         is_sampled=True,

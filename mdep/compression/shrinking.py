@@ -277,8 +277,9 @@ def compress(
     X : rows or None
         The training rows, or about as many like them, in a form that the model takes.
         If there are few or none, a boosted model's leaves show where its training rows
-        lay, and rows are drawn from those. With none, a forest keeps its first trees.
-        Folds, a calibration and a threshold need real rows.
+        lay, and rows are drawn from those, which can overstate a rare class. With none,
+        a forest keeps its first trees. Folds, a calibration and a threshold need real
+        rows.
     y : array or None
         Their labels. A forest's trees grow on them too, and a boosted model's leaves
         move towards them, more so if they are many and have little noise. Without them,
@@ -295,9 +296,11 @@ def compress(
         A cap on the length of the result's pickle. A model that was saved and loaded
         pickles to a slightly different length, so one seed may give it another result.
     validation : (X, y), (X, y, sample_weight), (X, y, sample_weight, offset) or None
-        Rows that neither the model nor this function learns from; others are refused.
-        All but X may be None. With no `tolerance` or `max_disagreement`, they choose
-        among the usual number of trees, half of it and twice it.
+        Rows that neither the model nor this function learns from. Rows of X are
+        refused, and so are other training rows if the model's leaves betray them; a
+        small part of them passes unseen. All but X may be None. With no `tolerance` or
+        `max_disagreement`, they choose among the usual number of trees, half of it and
+        twice it.
     tolerance : float or None
         Take the smallest of a series of sizes whose validation error is within this
         much of the model's own, in the error's units and not as a share of it. If that

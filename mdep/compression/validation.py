@@ -14,17 +14,27 @@ from scipy import stats
 from .fitting import Fitter
 from .students import Student
 from .teachers import Teacher
+from ..distillation.drawing import Records
+from ..formats.base import Format
 from ..judging.evaluation import Evaluation
 from ..judging.memory import remembers
 from ..metrics.scoring import Scoring
 from ..rows.arguments import check_row_order, count_rows
 from ..support.checks import Array
-from ..trees.ensembles import Rows
+from ..trees.ensembles import Rows, route
+from ..trees.nodes import summarise
 
 # %% auto #0
-__all__ = ['read_parts', 'read_validation', 'number_rows', 'shares_too_many', 'excess_of_twins', 'check_new_rows']
+__all__ = ['TRAINED_ON', 'read_parts', 'read_validation', 'number_rows', 'shares_too_many', 'excess_of_twins', 'fills_the_rest',
+           'evenness', 'check_new_rows']
 
 # %% ../../nbs/internals/compression/07_diagnostics.ipynb #6e349e34
+TRAINED_ON = (
+    "validation holds rows that the model trained on, where it looks better than it "
+    "is. Pass other rows."
+)
+
+
 def read_parts(validation: Any, has_offset: bool) -> dict[str, Any]:
     """Return the parts of `validation` by name. One that was left out is None."""
     if not isinstance(validation, tuple | list) or len(validation) not in (2, 3, 4):
@@ -67,10 +77,7 @@ def read_validation(
             error_of_model, "the model on the validation rows"
         )
     if remembers(original.model, rows):
-        raise ValueError(
-            "validation holds rows that the model trained on, where it looks better "
-            "than it is. Pass other rows."
-        )
+        raise ValueError(TRAINED_ON)
     return held_out
 
 # %% ../../nbs/internals/compression/07_diagnostics.ipynb #eaca8d89
@@ -103,16 +110,63 @@ def excess_of_twins(old: Array, new: Array) -> float:
     across, within = with_twins(old, old.sum()), with_twins(new - 1, new.sum() - 1)
     return (across - within) / np.sqrt(2 * (across + within) + 1)
 
+# %% ../../nbs/internals/compression/07_diagnostics.ipynb #eb5f01f7
+def fills_the_rest(opened: Format, given: Rows, new: Rows) -> bool:
+    """Say whether new rows reach all that X does not of a tree, beyond luck."""
+    tree = opened.ensemble.trees[0][0]
+    before, after = (
+        np.diff(route(tree.nodes, own).spans)[:, 0] for own in (given, new)
+    )
+    held = summarise(tree).weights
+    is_empty = (tree.nodes["left"] < 0) & (held > 0) & (before == 0)
+    chances = -np.expm1(-after[0] * held[is_empty] / held[0])
+    return bool(after[is_empty].all() and np.log(chances).sum() < np.log(1e-5))
+
+# %% ../../nbs/internals/compression/07_diagnostics.ipynb #006177c2
+def evenness(opened: Format, new: Rows) -> float:
+    """Return by how many standard errors rows match the leaves' records too well."""
+    n_rows = new.columns.shape[1]
+    n_trees = min(5_000_000 // n_rows, 100)  # to bound the memory
+    records = Records(opened.ensemble, n_trees, opened.records_hessians)
+    if n_rows < records.sizes.max():  # too few pairs would share a leaf
+        return 0.0
+    leaves = records.leaves_of(new)[np.random.default_rng(0).permutation(n_rows)]
+    amounts = records.amounts_of(leaves).astype(np.float64)
+    amounts /= np.sqrt(np.mean(amounts**2, axis=0))
+    totals = records.weights[records.roots].repeat(records.sizes)
+    shares = (records.weights / totals.clip(min=1e-30)).clip(min=1e-9)
+
+    def points(shift: int) -> Array:
+        """Pair each row with the one that is `shift` before it."""
+        is_shared = leaves == np.roll(leaves, shift, axis=0)
+        products = amounts * np.roll(amounts, shift, axis=0)
+        return np.sum(products * (is_shared / shares[leaves] - 1), axis=1)
+
+    found = np.bincount(leaves.ravel(), amounts.ravel(), len(shares))
+    total = np.sum(found**2 / shares) - np.sum(amounts.sum(axis=0) ** 2)
+    total -= points(0).sum()  # a row and itself are no pair
+    some = [points(shift) for shift in range(1, min(n_rows, 21))]
+    variance = 2 * n_rows**2 * np.mean(np.square(some)) if some else 0.0
+    return float(-total / np.sqrt(variance + 1))
+
 # %% ../../nbs/internals/compression/07_diagnostics.ipynb #d83fb6dc
 def check_new_rows(fitter: Fitter, held_out: Evaluation, is_counted: bool) -> None:
-    """Refuse validation rows that are in X or, if they are to be counted, repeated."""
+    """Refuse validation rows that are not new or, if they are counted, repeated."""
     try:
         new = fitter.student.read(fitter.teacher.prepare(held_out.X))
     except ValueError as error:
         raise ValueError(f"In validation: {error}") from error
     given = fitter.given.real()
     old_rows, new_rows = number_rows(given.rows, new)
-    weights = given.frequencies
+    weights, opened = given.frequencies, fitter.student.opened
+    is_novel = len(np.setdiff1d(new_rows, old_rows)) > len(new_rows) / 2
+    if is_novel and fitter.student.is_original:
+        if opened.ensemble.averages:
+            is_known = fills_the_rest(opened, given.rows, new)
+        else:
+            is_known = not opened.why_not_counted() and evenness(opened, new) > 4
+        if is_known:
+            raise ValueError(TRAINED_ON)
     if len(old_rows) == 0:
         return
     own, counts = (

@@ -111,7 +111,10 @@ def refined(model: Any, X: Any, y: Array, penalty: float) -> Any:
     student, rows = opened_on(model, X)
     opened, full = student.opened, student.ensemble
     if not opened.estimates_mean or full.link not in POTENTIALS:
-        raise ValueError("leaf_refinement is for a model of probabilities or of means.")
+        raise ValueError(
+            "leaf_refinement is for a model of probabilities or of means, and not for "
+            "CatBoost with statistics of categories, which hold the labels."
+        )
     targets = as_targets(opened, read_targets(opened, opened.predictor, y, len(y)))
     scores = replace(full, link=IDENTITY).predict(rows)
     unit = 1.0

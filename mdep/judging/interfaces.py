@@ -26,12 +26,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .losses import OwnLoss
 from ..support.checks import Array
-from ..support.wrappers import last_step
+from ..support.leftovers import is_sampler
+from ..support.wrappers import early_steps, last_step
 
 # %% auto #0
 __all__ = ['THRESHOLDED', 'SOFTMAX', 'CATBOOST_RANKING', 'INTERFACES', 'Interface', 'inner_models', 'declared_threshold',
            'sklearn_loss', 'SklearnInterface', 'numbers_in', 'XGBoostInterface', 'tilt_of', 'LightGBMInterface',
-           'CatBoostInterface', 'lineage', 'advice_for', 'check_fitted', 'interface_of']
+           'CatBoostInterface', 'lineage', 'advice_for', 'check_fitted', 'interface_of', 'check_column_order']
 
 # %% ../../nbs/internals/judging/01_interfaces.ipynb #e2664dbf
 class Interface:
@@ -495,3 +496,23 @@ def interface_of(model: Any) -> Interface:
     """Return what a fitted model, with no pipeline around it, declares."""
     kinds = [INTERFACES[name] for name in lineage(model) if name in INTERFACES]
     return (kinds[0] if kinds else Interface)(model)
+
+# %% ../../nbs/internals/judging/01_interfaces.ipynb #9511acde
+def check_column_order(model: Any, X: Any) -> None:
+    """Refuse a frame that a LightGBM model, here or inside, would read out of order."""
+    if not hasattr(X, "columns") or not all(map(is_sampler, early_steps(model))):
+        return
+    model = last_step(model)
+    is_stack = isinstance(
+        model, ensemble.StackingClassifier | ensemble.StackingRegressor
+    )
+    for each in model.estimators_ if is_stack else inner_models(model):
+        check_column_order(each, X)
+    if {"lightgbm.LGBMModel", "lightgbm.Booster"} & set(lineage(model)):
+        known = getattr(model, "booster_", model).feature_name()
+        given = [str(name).replace(" ", "_") for name in X.columns]
+        if given != known and sorted(given) == sorted(known):
+            raise ValueError(
+                "X has the model's columns in another order, and LightGBM reads them "
+                f"by position. Put them in the order of training, from {known[0]!r}."
+            )

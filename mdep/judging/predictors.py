@@ -10,7 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .interfaces import Interface, check_fitted, interface_of
+from mdep.judging.interfaces import (
+    Interface,
+    check_column_order,
+    check_fitted,
+    interface_of,
+)
 from ..rows.arguments import as_array, count_rows
 from mdep.rows.labels import (
     as_numbers,
@@ -107,6 +112,7 @@ class Predictor:
 
     def accept(self, X: Any) -> Any:
         """Return X in a form that the model takes, and from which rows can be taken."""
+        check_column_order(self.model, X)
         if self.model is not self.last:
             return Interface(None).accept(X)
         return self.members[0].accept(X) if self.members else self.interface.accept(X)

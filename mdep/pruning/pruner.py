@@ -21,6 +21,7 @@ from mdep.adapters.members import (
     subset,
     warn_of_another_vote,
 )
+from ..judging.interfaces import check_column_order
 from ..methods.base import Method
 from ..methods.baselines import BestIndividual, KeepAll, TopK
 from ..methods.registry import as_method
@@ -102,6 +103,7 @@ def select_members(
     check_weighing(model, method, options["weighted"])
     check_row_order({"X": X, "y": y, "sample_weight": sample_weight})
     adapter, prepared = open_model(model, X)
+    check_column_order(model, X)
     warn_of_another_vote(model, adapter, X)
     X = prepared
     if isinstance(costs, str):
