@@ -297,10 +297,9 @@ def compress(
         pickles to a slightly different length, so one seed may give it another result.
     validation : (X, y), (X, y, sample_weight), (X, y, sample_weight, offset) or None
         Rows that neither the model nor this function learns from. Rows of X are
-        refused, and so are other training rows if the model's leaves betray them; a
-        small part of them passes unseen. All but X may be None. With no `tolerance` or
-        `max_disagreement`, they choose among the usual number of trees, half of it and
-        twice it.
+        refused. So are other training rows, but only if the model's leaves show it. All
+        but X may be None. With no `tolerance` or `max_disagreement`, they choose among
+        the usual number of trees, half of it and twice it.
     tolerance : float or None
         Take the smallest of a series of sizes whose validation error is within this
         much of the model's own, in the error's units and not as a share of it. If that
